@@ -1,0 +1,84 @@
+// Builds the three bundles. Plain JavaScript, so that it runs on whichever Node installs the package.
+import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import { dirname, join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { build } from "esbuild";
+
+const root = join(dirname(fileURLToPath(import.meta.url)), "..");
+const read = (path) => readFileSync(join(root, path), "utf8").replaceAll("\r\n", "\n");
+const { version } = JSON.parse(read("package.json"));
+
+// client-node's kubeconfig loader imports its whole generated client and several HTTP stacks, none of which we call.
+const HTTP_STACKS = ["undici", "socks", "socks-proxy-agent", "hpagent", "./gen/index.js", "./middleware.js"];
+const CLOUD_LOGINS = ["./azure_auth.js", "./gcp_auth.js"];
+const WORKSTATION_LOGINS = ["./exec_auth.js", "./oidc_auth.js"];
+
+/** Gives client-node an inert class for everything that it imports from the given modules. */
+function leaveOut(modules) {
+  const contents = `
+    class Absent { isAuthProvider() { return false; } }
+    export {
+      Absent as Agent, Absent as ProxyAgent, Absent as SocksClient, Absent as SocksProxyAgent, Absent as HttpProxyAgent,
+      Absent as HttpsProxyAgent, Absent as createConfiguration, Absent as ServerConfiguration, Absent as ExecAuth,
+      Absent as setHeaderMiddleware, Absent as AzureAuth, Absent as GoogleCloudPlatformAuth, Absent as OpenIDConnectAuth,
+    };`;
+  return {
+    name: "leave-out",
+    setup(bundler) {
+      bundler.onResolve({ filter: /./ }, ({ path, importer }) =>
+        modules.includes(path) && importer.includes("client-node")
+          ? { path: "absent", namespace: "absent" }
+          : undefined,
+      );
+      bundler.onLoad({ filter: /./, namespace: "absent" }, () => ({ contents }));
+    },
+  };
+}
+
+async function bundle(entry, name, { without, define, ...options }) {
+  await build({
+    absWorkingDir: root,
+    entryPoints: [entry],
+    outfile: `dist/${name}.js`,
+    bundle: true,
+    minify: true,
+    platform: "node",
+    format: "cjs",
+    target: "node20",
+    mainFields: ["module", "main"],
+    legalComments: "eof",
+    logLevel: "warning",
+    alias: {
+      "readable-stream/lib/_stream_writable.js": "./scripts/writable.cjs",
+      "readable-stream": "node:stream",
+      // Its ES build finds its own files through import.meta, which a CommonJS bundle lacks.
+      "node-cron": createRequire(import.meta.url).resolve("node-cron"),
+    },
+    plugins: [leaveOut([...HTTP_STACKS, ...CLOUD_LOGINS, ...without])],
+    define: { ROLLCALL_VERSION: JSON.stringify(version), ...define },
+    ...options,
+  });
+  return read(`dist/${name}.js`);
+}
+
+function templates() {
+  const paths = ["systemd", "machineconfig"].flatMap((folder) =>
+    readdirSync(join(root, folder)).map((file) => `${folder}/${file}`),
+  );
+  return Object.fromEntries(paths.toSorted().map((path) => [path, read(path)]));
+}
+
+mkdirSync(join(root, "dist"), { recursive: true });
+writeFileSync(join(root, "dist/package.json"), '{ "type": "commonjs" }\n');
+
+const [agent, controller] = await Promise.all([
+  // With no version in it, a release that leaves the agent alone leaves the MachineConfigs alone and reboots nothing.
+  bundle("agent/main.ts", "agent", { without: WORKSTATION_LOGINS, define: { ROLLCALL_VERSION: '"agent"' } }),
+  bundle("src/controller/main.ts", "controller", { without: WORKSTATION_LOGINS }),
+]);
+await bundle("src/cli/main.ts", "rollcall", {
+  without: [],
+  banner: { js: "#!/usr/bin/env node" },
+  define: { ROLLCALL_ASSETS: JSON.stringify({ agent, controller, templates: templates() }) },
+});

@@ -1,0 +1,69 @@
+import * as v from "valibot";
+import { DNS_NAME, MAX_DNS_NAME_LENGTH } from "../net/dns-name.ts";
+import { type Definition, described, Labels, openApi } from "./fields.ts";
+import { type Proof, PROOFS } from "./host.ts";
+import { CONFIG_NAME } from "./names.ts";
+import type { KubeObject } from "./objects.ts";
+import { CONFIGS } from "./resources.ts";
+
+/** PXE broadcasts a host's UUID and MAC, so those admit only where the operator adds them. */
+export const DEFAULT_ADMIT_BY: readonly Proof[] = ["Secret", "Key", "Serial"];
+
+export const CERTIFICATE_MODES = ["Rollcall", "MachineApprover"] as const;
+export type CertificateMode = (typeof CERTIFICATE_MODES)[number];
+
+const Networks = v.pipe(v.array(v.pipe(v.string(), openApi({ format: "cidr" }))), v.maxLength(1024));
+
+const NetworksOrAddresses = v.pipe(
+  v.array(v.pipe(v.string(), openApi({ anyOf: [{ format: "cidr" }, { format: "ipv4" }, { format: "ipv6" }] }))),
+  v.maxLength(1024),
+);
+
+export const ConfigSpec = v.partial(
+  v.object({
+    machineNetworks: described("When set, every InternalIP must lie in one of these.", Networks),
+    reservedNetworks: described(
+      "Networks and addresses that no host may claim: VIPs, and the pod, service and OVN ranges.",
+      NetworksOrAddresses,
+    ),
+    externalIPNetworks: described("An ExternalIP is denied unless it lies in one of these.", Networks),
+    domains: described(
+      "When set, every name with a dot must lie under one of these.",
+      v.pipe(v.array(v.pipe(v.string(), v.maxLength(MAX_DNS_NAME_LENGTH), v.regex(DNS_NAME))), v.maxLength(256)),
+    ),
+    admitBy: described(
+      `The proofs that admit a listed host. Default: ${DEFAULT_ADMIT_BY.join(", ")}.`,
+      v.array(v.picklist(PROOFS)),
+    ),
+    certificates: described(
+      "Who approves kubelet's certificates. MachineApprover does not bind them to the host. Default: Rollcall.",
+      v.picklist(CERTIFICATE_MODES),
+    ),
+    nodeLabels: described(
+      "Labels for every linked Node: one set or the other.",
+      v.partial(
+        v.object({
+          controlPlane: described("For control-plane nodes.", Labels),
+          worker: described("For all other nodes.", Labels),
+        }),
+      ),
+    ),
+  }),
+);
+export type ConfigSpec = v.InferOutput<typeof ConfigSpec>;
+
+export interface RollcallConfig extends KubeObject {
+  spec?: ConfigSpec;
+}
+
+export const CONFIG_DEFINITION: Definition = {
+  resource: CONFIGS,
+  description: "Rollcall's policy. Changes apply at once and reboot nothing.",
+  spec: ConfigSpec,
+  rules: [{ rule: `self.metadata.name == '${CONFIG_NAME}'`, message: `the name must be "${CONFIG_NAME}"` }],
+  columns: [
+    { name: "Machine networks", jsonPath: ".spec.machineNetworks" },
+    { name: "Admit by", jsonPath: ".spec.admitBy" },
+    { name: "Certificates", jsonPath: ".spec.certificates" },
+  ],
+};

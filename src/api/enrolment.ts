@@ -1,0 +1,37 @@
+/** What a host and the controller say to each other inside a JoinRequest. */
+import type { Address, Family } from "../net/address.ts";
+import type { CertificateMode } from "./config.ts";
+import type { Hardware } from "./hardware.ts";
+
+export const MAX_MACS = 32;
+
+/** What a host signs. */
+export interface Statement {
+  /** As the host has it, which may be `localhost` or no DNS name at all. */
+  readonly nodeName: string;
+  /** Shown to the operator who decides; the claim that counts is the one on the Machine. */
+  readonly address?: Address | undefined;
+  readonly hardware: Hardware;
+  readonly secret?: string | undefined;
+  readonly clientCertificateExpiresAt?: string | undefined;
+  readonly servingCertificateExpiresAt?: string | undefined;
+}
+
+/** A statement whose signature has been verified. */
+export interface Applicant extends Omit<Statement, "secret"> {
+  readonly requester: string;
+  readonly keyFingerprint: string;
+  readonly hardwareDigests: string[];
+  readonly secretHash?: string | undefined;
+  /** The one-time public key to which the answer is sealed. */
+  readonly replyKey: { readonly x: string; readonly y: string };
+}
+
+/** What an admitted host finds in the sealed answer. */
+export interface Grant {
+  readonly host: string;
+  readonly token: string;
+  readonly certificates: CertificateMode | "None";
+  /** The families of `machineNetworks`, in order. */
+  readonly families: readonly Family[];
+}

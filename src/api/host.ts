@@ -1,0 +1,162 @@
+import * as v from "valibot";
+import { DNS_NAME } from "../net/dns-name.ts";
+import { parseMac } from "../net/mac.ts";
+import { Conditions, type Definition, described, Fingerprint, Labels, openApi, Taints, text, Time } from "./fields.ts";
+import { MAX_SERIAL_LENGTH, parseSerial, parseUuid } from "./hardware.ts";
+import { FORBIDDEN_HOST_NAMES } from "./names.ts";
+import type { KubeObject, MachineSpec } from "./objects.ts";
+import { HOSTS } from "./resources.ts";
+
+export const ROLES = ["Worker", "Infra", "APIServer", "ControlPlane", "Bastion"] as const;
+export type HostRole = (typeof ROLES)[number];
+
+export const PROOFS = ["Secret", "Key", "Serial", "UUID", "MAC"] as const;
+export type Proof = (typeof PROOFS)[number];
+
+export const PHASES = ["Listed", "Admitted", "Joined", "Replacing", "Blocked"] as const;
+export type Phase = (typeof PHASES)[number];
+
+export const Match = v.object({
+  serial: v.optional(described("The system serial number. Letter case does not matter.", text(MAX_SERIAL_LENGTH))),
+  uuid: v.optional(
+    described("The SMBIOS system UUID.", v.pipe(v.string(), v.regex(/^([0-9a-fA-F]{4}-?){7}[0-9a-fA-F]{4}$/))),
+  ),
+  mac: v.optional(
+    described(
+      "The permanent MAC address of any physical link.",
+      v.pipe(v.string(), v.regex(/^([0-9a-fA-F]{2}[-:.]?){5}[0-9a-fA-F]{2}$/)),
+    ),
+  ),
+  keyFingerprint: v.optional(described("The host's key, as its login banner shows it.", Fingerprint)),
+  secretHash: v.optional(
+    described(
+      'The hash of a one-time join secret, as "rollcall ignition" makes it.',
+      v.pipe(v.string(), v.regex(/^sha256:[0-9a-f]{64}$/)),
+    ),
+  ),
+});
+export type Match = v.InferOutput<typeof Match>;
+
+/** The field of `spec.match` that each proof in `admitBy` rests on. */
+export const PROOF_FIELDS: Readonly<Record<Proof, keyof Match>> = {
+  Secret: "secretHash",
+  Key: "keyFingerprint",
+  Serial: "serial",
+  UUID: "uuid",
+  MAC: "mac",
+};
+
+/** Gives a match in the form in which it is compared, without its placeholders. */
+export function canonicalMatch({ serial, uuid, mac, ...exact }: Match = {}): Match {
+  const fields = { ...exact, serial: parseSerial(serial ?? ""), uuid: parseUuid(uuid ?? ""), mac: parseMac(mac ?? "") };
+  return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined));
+}
+
+const HardwareDigests = described(
+  "Salted digests of the hardware's identity. Hardware that shares none of them is other hardware.",
+  v.pipe(v.array(text(64)), v.maxLength(64)),
+);
+
+const Author = described("The user whose command this was.", text(512));
+
+const Approval = v.object({
+  keyFingerprint: described("The one key that is let in.", Fingerprint),
+  hardwareDigests: HardwareDigests,
+  keepNode: v.optional(described("The key takes over the Node that has the host's name.", v.boolean())),
+  by: Author,
+});
+
+const Replacement = v.object({
+  id: described("Tells this replacement from earlier ones. A pin made under another is void.", text(64)),
+  expiresAt: described("After this time only an approval admits a host.", Time),
+  serial: v.optional(described("The serial to expect, in place of the one in spec.match.", text(MAX_SERIAL_LENGTH))),
+  nodeName: v.optional(described("The Node to delete.", text(253))),
+  nodeUID: v.optional(described("Only the Node of this UID is deleted.", text(64))),
+  machineUID: v.optional(described("The Machine to make anew, for the stock approver's sake.", text(64))),
+  machineSpec: v.optional(
+    described(
+      "The spec that the new Machine gets.",
+      v.pipe(
+        v.object({}) as v.GenericSchema<MachineSpec>,
+        openApi<MachineSpec>({ "x-kubernetes-preserve-unknown-fields": true }),
+      ),
+    ),
+  ),
+  by: Author,
+});
+
+export const HostSpec = v.object({
+  match: v.optional(described("How the host is recognised. Every field that is given must agree.", Match)),
+  role: v.optional(described("Gives the Node its role label. A Bastion gets no Node.", v.picklist(ROLES))),
+  nodeLabels: v.optional(described("Labels for the Node.", Labels)),
+  taints: v.optional(described("Taints for the Node.", Taints)),
+  // The CLI's decisions. An inventory leaves them unset, so applying it again undoes none of them.
+  blocked: v.optional(described('Set by "rollcall block": the host gets no token or certificate.', v.boolean())),
+  approval: v.optional(described('Set by "rollcall approve".', Approval)),
+  replacement: v.optional(described('Set by "rollcall replace".', Replacement)),
+  retired: v.optional(
+    described(
+      "Keys, secrets and hardware that no longer count as this host.",
+      v.pipe(v.array(Match), v.maxLength(256)),
+    ),
+  ),
+});
+export type HostSpec = v.InferOutput<typeof HostSpec>;
+
+/** Which key is this host. It is written before anything else, and everything else is derived from it. */
+export const Pin = v.object({
+  keyFingerprint: described("The pinned key.", Fingerprint),
+  hardwareDigests: v.optional(HardwareDigests),
+  admittedBy: described("The evidence that let the key in.", v.picklist([...PROOFS, "Approval", "Adoption"])),
+  admittedAt: described("When the key was pinned.", Time),
+  nodeName: v.optional(
+    described("Pinned when its certificate is approved or its Node is adopted.", v.pipe(v.string(), v.regex(DNS_NAME))),
+  ),
+  replacementID: v.optional(described("The replacement under which the key was pinned.", text(64))),
+});
+export type Pin = v.InferOutput<typeof Pin>;
+
+export const HostStatus = v.partial(
+  v.object({
+    phase: described("Joined means a linked Node with both kubelet certificates.", v.picklist(PHASES)),
+    ...Pin.entries,
+    identity: described("What the pinned key presented at its last check-in.", Match),
+    addresses: described("The validated IP addresses, primary first.", v.array(v.string())),
+    mtu: described("The MTU of the link that holds the primary address.", v.pipe(v.number(), v.integer())),
+    lastCheckIn: described("When the agent last checked in, to the hour.", Time),
+    clientCertificateExpiresAt: described("The end of the newest kubelet client certificate known.", Time),
+    servingCertificateExpiresAt: described("The end of the newest kubelet serving certificate known.", Time),
+    conditions: described("Joined, and while they are false, AddressesValid and LabelsApplied.", Conditions),
+  }),
+);
+export type HostStatus = v.InferOutput<typeof HostStatus>;
+
+export interface Host extends KubeObject {
+  spec?: HostSpec;
+  status?: HostStatus;
+}
+
+const FALSE_CONDITION = '.status.conditions[?(@.status=="False")]';
+
+export const HOST_DEFINITION: Definition = {
+  resource: HOSTS,
+  description: "A bare-metal host that may join the cluster.",
+  spec: HostSpec,
+  status: HostStatus,
+  rules: [
+    {
+      rule: `!(self.metadata.name in ${JSON.stringify(FORBIDDEN_HOST_NAMES)})`,
+      message: `a Host may not be named ${FORBIDDEN_HOST_NAMES.join(", ")}: OpenShift owns those service accounts`,
+    },
+  ],
+  columns: [
+    { name: "Phase", jsonPath: ".status.phase" },
+    { name: "Role", jsonPath: ".spec.role" },
+    { name: "Node", jsonPath: ".status.nodeName" },
+    { name: "Address", jsonPath: ".status.addresses[0]" },
+    { name: "Admitted by", jsonPath: ".status.admittedBy" },
+    { name: "Reason", jsonPath: `${FALSE_CONDITION}.reason` },
+    { name: "Key", jsonPath: ".status.keyFingerprint", priority: 1 },
+    { name: "Message", jsonPath: `${FALSE_CONDITION}.message`, priority: 1 },
+  ],
+};

@@ -1,0 +1,45 @@
+import * as v from "valibot";
+import { Conditions, type Definition, described, text } from "./fields.ts";
+import type { KubeObject } from "./objects.ts";
+import { JOIN_REQUESTS } from "./resources.ts";
+
+export const MAX_SIGNED_REQUEST_LENGTH = 6144;
+
+const Spec = v.object({
+  requester: described("The user who filed the request. An admission policy holds it to the truth.", text(320)),
+  request: described(
+    "A JWS, signed by the host's key, with its claims and a one-time key for the answer.",
+    text(MAX_SIGNED_REQUEST_LENGTH),
+  ),
+});
+
+const Status = v.partial(
+  v.object({
+    nodeName: described("The name that the host claims.", v.string()),
+    address: described("The primary address that the host claims.", v.string()),
+    keyFingerprint: described("The key that signed the request.", v.string()),
+    sealedToken: described("A JWE that only the requester can open, with a 10-minute token.", v.string()),
+    conditions: described("Admitted, with the reason.", Conditions),
+  }),
+);
+
+export interface JoinRequest extends KubeObject {
+  spec?: v.InferOutput<typeof Spec>;
+  status?: v.InferOutput<typeof Status>;
+}
+
+export const JOIN_REQUEST_DEFINITION: Definition = {
+  resource: JOIN_REQUESTS,
+  description: "A host's request for a token. Agents file these and the controller deletes them.",
+  spec: Spec,
+  status: Status,
+  columns: [
+    { name: "Node", jsonPath: ".status.nodeName" },
+    { name: "Address", jsonPath: ".status.address" },
+    { name: "Admitted", jsonPath: ".status.conditions[0].status" },
+    { name: "Reason", jsonPath: ".status.conditions[0].reason" },
+    { name: "Key", jsonPath: ".status.keyFingerprint" },
+    { name: "Requester", jsonPath: ".spec.requester", priority: 1 },
+    { name: "Message", jsonPath: ".status.conditions[0].message", priority: 1 },
+  ],
+};

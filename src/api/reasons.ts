@@ -1,0 +1,181 @@
+/**
+ * Every reason for which a host is refused or kept waiting. Conditions, Events, metrics, `rollcall explain` and the
+ * troubleshooting page all read them from here. In a remedy, NAME stands for the host.
+ */
+
+export const STEPS = [
+  "request",
+  "admission",
+  "annotations",
+  "validation",
+  "promotion",
+  "client certificate",
+  "Node",
+  "link",
+  "serving certificate",
+  "labels",
+] as const;
+export type Step = (typeof STEPS)[number];
+
+interface ReasonEntry {
+  readonly step: Step;
+  readonly meaning: string;
+  readonly remedy: string;
+}
+
+const EDIT_CONFIG = "oc edit rollcallconfig cluster";
+const READ_AGENT_LOG = "on the host: journalctl -u rollcall-agent";
+const RESTART_AGENT = "on the host: systemctl restart rollcall-agent";
+const READ_KUBELET_LOG = "on the host: journalctl -u kubelet";
+
+function entry(step: Step, meaning: string, remedy: string): ReasonEntry {
+  return { step, meaning, remedy };
+}
+
+export const REASONS = {
+  NeverHeardFrom: entry("request", "No agent has asked for this name.", "on the host's console: rollcall-agent status"),
+  InvalidRequest: entry("request", "The request is malformed, or its signature is wrong.", READ_AGENT_LOG),
+  AwaitingController: entry("admission", "The controller has not answered yet.", "rollcall doctor"),
+  PolicyNotEnforced: entry("admission", "An admission policy is off, so no token is issued.", "rollcall install"),
+  NotListed: entry("admission", "No Host matches by a proof in admitBy.", "rollcall approve NAME"),
+  InvalidName: entry(
+    "admission",
+    "The host has no name that a node can have.",
+    "on the host: hostnamectl set-hostname NAME",
+  ),
+  DuplicateSerial: entry("admission", "Another admitted host has the same serial.", "rollcall approve NAME"),
+  SerialSuspended: entry(
+    "admission",
+    "Too many wrong serials were tried for this name, so serials do not admit it for now.",
+    "rollcall approve NAME --fingerprint FINGERPRINT",
+  ),
+  NameTaken: entry("admission", "The name is pinned to another key, or has a Node.", "rollcall replace NAME"),
+  HardwareChanged: entry(
+    "admission",
+    "The pinned key came from other hardware: a new board, or a cloned disk.",
+    "rollcall approve NAME",
+  ),
+  Blocked: entry("admission", "The Host is blocked.", "rollcall block NAME --undo"),
+  AwaitingReplacement: entry("admission", "The old host is retired and no new one has come.", "power on the new host"),
+  ReplacementExpired: entry("admission", "No new host came before the replacement ran out.", "rollcall replace NAME"),
+  AwaitingClaim: entry("annotations", "The host is admitted but has not annotated its Machine.", RESTART_AGENT),
+  InvalidClaim: entry(
+    "validation",
+    "An annotation is not a valid address or name.",
+    "oc -n openshift-machine-api edit machine NAME",
+  ),
+  InvalidConfig: entry("validation", "RollcallConfig holds a network that cannot be read.", EDIT_CONFIG),
+  AddressOutsideNetworks: entry(
+    "validation",
+    "An address lies outside machineNetworks.",
+    `add its subnet to machineNetworks: ${EDIT_CONFIG}`,
+  ),
+  AddressReserved: entry(
+    "validation",
+    "An address is a VIP, or lies in a range that no node may use.",
+    `give the host another address, or correct reservedNetworks: ${EDIT_CONFIG}`,
+  ),
+  AddressInUse: entry(
+    "validation",
+    "Another Machine or Node holds the address.",
+    "give the host another address, or if the holder is gone: rollcall remove HOLDER",
+  ),
+  ExternalIPDenied: entry(
+    "validation",
+    "An ExternalIP lies outside externalIPNetworks.",
+    `add its subnet to externalIPNetworks: ${EDIT_CONFIG}`,
+  ),
+  NameMismatch: entry(
+    "validation",
+    "The host claims a name that is not its own.",
+    "on the host: hostnamectl set-hostname NAME",
+  ),
+  NameReserved: entry(
+    "validation",
+    "The name is localhost, or an API, ingress or service name.",
+    "on the host: hostnamectl set-hostname NAME",
+  ),
+  NameOutsideDomains: entry("validation", "A name lies outside domains.", `add its domain to domains: ${EDIT_CONFIG}`),
+  NameInUse: entry(
+    "validation",
+    "The name belongs to another Host, Machine or Node.",
+    "give the host another name, or if the holder is gone: rollcall remove HOLDER",
+  ),
+  AwaitingPromotion: entry("promotion", "The controller has not looked at the annotations yet.", "rollcall doctor"),
+  AwaitingCertificate: entry("client certificate", "Kubelet has no client certificate yet.", READ_AGENT_LOG),
+  InvalidCSR: entry("client certificate", "A CSR is malformed, or asks for more than a kubelet needs.", READ_AGENT_LOG),
+  WrongRequester: entry(
+    "client certificate",
+    "A CSR came from an account that may not have that certificate.",
+    "if you did not expect it: rollcall block NAME",
+  ),
+  CertificateExpired: entry("client certificate", "Kubelet's certificates have run out.", "rollcall recover"),
+  ApproverWindowClosed: entry(
+    "client certificate",
+    "The stock approver takes a client CSR only within two hours of its Machine's creation.",
+    "oc adm certificate approve CSR",
+  ),
+  ApproverNodeExists: entry(
+    "client certificate",
+    "The stock approver gives no client certificate for a name that has a Node or a nodeRef.",
+    "oc adm certificate approve CSR",
+  ),
+  ApproverNameMissing: entry(
+    "client certificate",
+    "The stock approver needs every name and address of a CSR among the Machine's addresses.",
+    "oc -n openshift-machine-api edit machine NAME",
+  ),
+  ApproverPendingLimit: entry(
+    "client certificate",
+    "The stock approver stops while over 100 more CSRs are pending than there are Machines or Nodes.",
+    "delete the pending CSRs that are not your hosts': oc get csr",
+  ),
+  AwaitingNode: entry("Node", "Kubelet has not registered its Node.", READ_KUBELET_LOG),
+  AwaitingLink: entry("link", "No Node that could be the Machine's has one of its addresses.", RESTART_AGENT),
+  StaleNode: entry(
+    "link",
+    "A Node of this name comes from a host that was replaced.",
+    "power off and wipe the old host, then: oc delete node NAME",
+  ),
+  AmbiguousNode: entry(
+    "link",
+    "More than one Node or Machine has the same providerID or address.",
+    "oc get nodes -o wide",
+  ),
+  AwaitingServingCertificate: entry("serving certificate", "Kubelet has no serving certificate yet.", READ_KUBELET_LOG),
+  CertificateMismatch: entry(
+    "serving certificate",
+    "A CSR names an address or a name that is not validated for the host.",
+    RESTART_AGENT,
+  ),
+  LabelConflict: entry(
+    "labels",
+    "The Machine's spec overrides a label or taint from another source.",
+    "oc -n openshift-machine-api edit machine NAME",
+  ),
+} as const satisfies Record<string, ReasonEntry>;
+
+export type Reason = keyof typeof REASONS;
+
+/** A refusal is a result: it is recorded and shown, never thrown. */
+export interface Refusal {
+  readonly ok: false;
+  readonly reason: Reason;
+  readonly message: string;
+}
+
+export function refuse(reason: Reason, message: string = REASONS[reason].meaning): Refusal {
+  return { ok: false, reason, message };
+}
+
+export function isReason(text: string | undefined): text is Reason {
+  return text !== undefined && Object.hasOwn(REASONS, text);
+}
+
+const MAX_QUOTED_LENGTH = 80;
+
+/** Puts text from a host into a message: short, quoted, and in printable ASCII. */
+export function quote(text: string): string {
+  const shown = text.length > MAX_QUOTED_LENGTH ? `${text.slice(0, MAX_QUOTED_LENGTH)}...` : text;
+  return `"${shown.replace(/[^ -~]/g, "?")}"`;
+}

@@ -1,0 +1,42 @@
+/** Where the API server keeps each kind that Rollcall reads or writes. */
+import type { RollcallConfig } from "./config.ts";
+import type { Host } from "./host.ts";
+import type { JoinRequest } from "./join-request.ts";
+import { API_VERSION } from "./names.ts";
+import type * as objects from "./objects.ts";
+
+export interface Resource<T> {
+  readonly apiVersion: string;
+  readonly kind: string;
+  readonly plural: string;
+  readonly namespaced: boolean;
+  /** Never set: it carries the object's type to the client's methods. */
+  readonly object?: T;
+}
+
+export function clusterScoped<T>(apiVersion: string, kind: string, plural = `${kind.toLowerCase()}s`): Resource<T> {
+  return { apiVersion, kind, plural, namespaced: false };
+}
+
+export function namespaced<T>(apiVersion: string, kind: string, plural?: string): Resource<T> {
+  return { ...clusterScoped<T>(apiVersion, kind, plural), namespaced: true };
+}
+
+export const HOSTS = clusterScoped<Host>(API_VERSION, "Host");
+export const CONFIGS = clusterScoped<RollcallConfig>(API_VERSION, "RollcallConfig");
+export const JOIN_REQUESTS = namespaced<JoinRequest>(API_VERSION, "JoinRequest");
+
+export const MACHINES = namespaced<objects.Machine>("machine.openshift.io/v1beta1", "Machine");
+export const INFRASTRUCTURES = clusterScoped<objects.Infrastructure>("config.openshift.io/v1", "Infrastructure");
+export const CLUSTER_NETWORKS = clusterScoped<objects.ClusterNetwork>("config.openshift.io/v1", "Network");
+export const CLUSTER_VERSIONS = clusterScoped<objects.ClusterVersion>("config.openshift.io/v1", "ClusterVersion");
+
+export const NODES = clusterScoped<objects.Node>("v1", "Node");
+export const EVENTS = namespaced<objects.Event>("v1", "Event");
+export const CONFIG_MAPS = namespaced<objects.ConfigMap>("v1", "ConfigMap");
+export const SERVICE_ACCOUNTS = namespaced<objects.ServiceAccount>("v1", "ServiceAccount");
+export const DEPLOYMENTS = namespaced<objects.Deployment>("apps/v1", "Deployment");
+export const ROLES = namespaced<objects.Role>("rbac.authorization.k8s.io/v1", "Role");
+export const ROLE_BINDINGS = namespaced<objects.RoleBinding>("rbac.authorization.k8s.io/v1", "RoleBinding");
+export const CSRS = clusterScoped<objects.Csr>("certificates.k8s.io/v1", "CertificateSigningRequest");
+export const LEASES = namespaced<objects.Lease>("coordination.k8s.io/v1", "Lease");

@@ -1,0 +1,38 @@
+import { Command } from "commander";
+import { RELEASE } from "../runtime/version.ts";
+
+/** The commands under the headings of `--help`. */
+const GROUPS: Readonly<Record<string, readonly Command[]>> = {
+  "Install:": [],
+  "Hosts:": [],
+  "Troubleshoot:": [],
+};
+
+const EXAMPLES = `
+Examples:
+  rollcall render --dir ./cluster --inventory hosts.csv
+  rollcall wait --timeout 1h
+  rollcall explain w07
+
+Exit codes: 0 done, 1 failed, 2 wrong usage or input, 3 still waiting or refused.`;
+
+export function program(): Command {
+  const root = new Command("rollcall")
+    .description("Lets the bare-metal hosts that you expect join an OpenShift cluster by themselves.")
+    .version(RELEASE)
+    .option("--kubeconfig <file>", "the kubeconfig to use")
+    .option("--context <name>", "the kubeconfig context to use")
+    .configureHelp({ showGlobalOptions: true })
+    .addHelpText("after", EXAMPLES)
+    .exitOverride();
+  for (const [heading, commands] of Object.entries(GROUPS)) {
+    for (const command of commands) root.addCommand(inherit(command, root).helpGroup(heading));
+  }
+  return root;
+}
+
+function inherit(command: Command, parent: Command): Command {
+  command.copyInheritedSettings(parent);
+  for (const child of command.commands) inherit(child, command);
+  return command;
+}

@@ -1,0 +1,49 @@
+/** All that the CLI prints goes through here, so that no text from a host reaches a terminal as control codes. */
+import { Option } from "commander";
+import { stringify } from "yaml";
+import { printable } from "../runtime/text.ts";
+
+/** Data, to stdout. Each argument is one line. */
+export function print(...lines: readonly string[]): void {
+  printLines(lines);
+}
+
+export function printLines(lines: readonly string[]): void {
+  process.stdout.write(lines.map((line) => `${printable(line)}\n`).join(""));
+}
+
+/** Remarks and errors, to stderr. Each argument is one line. */
+export function remark(...lines: readonly string[]): void {
+  process.stderr.write(lines.map((line) => `${printable(line)}\n`).join(""));
+}
+
+export type DataFormat = "json" | "yaml";
+
+export function outputOption(...formats: readonly string[]): Option {
+  return new Option("-o, --output <format>", "the output format").choices(formats);
+}
+
+export function printData(data: unknown, format: DataFormat): void {
+  const text = format === "json" ? JSON.stringify(data, undefined, 2) : stringify(data, YAML_OPTIONS).trimEnd();
+  printLines(text.split("\n"));
+}
+
+// Kubernetes reads YAML 1.1, where an unquoted "no" or "0123" is not text.
+const YAML_OPTIONS = { version: "1.1", lineWidth: 0, aliasDuplicateObjects: false } as const;
+
+/** Lines up the columns, as kubectl does. */
+export function table(rows: readonly (readonly string[])[]): string[] {
+  const widths: number[] = [];
+  for (const row of rows) row.forEach((cell, column) => (widths[column] = Math.max(widths[column] ?? 0, cell.length)));
+  return rows.map((row) =>
+    row
+      .map((cell, column) => cell.padEnd(widths[column] ?? 0))
+      .join("   ")
+      .trimEnd(),
+  );
+}
+
+/** "1 host", "2 hosts". */
+export function counted(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? "" : "s"}`;
+}

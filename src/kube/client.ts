@@ -1,0 +1,191 @@
+import { createInterface } from "node:readline";
+import { ApiError, ignoring } from "./api-error.ts";
+import type { Call, Transport } from "./transport.ts";
+
+export interface Resource<T> {
+  readonly apiVersion: string;
+  readonly kind: string;
+  readonly plural: string;
+  readonly namespaced: boolean;
+  readonly object?: T;
+}
+
+/** An object's metadata serves as a reference to it. */
+export interface Ref {
+  readonly name: string;
+  readonly namespace?: string | undefined;
+  readonly uid?: string | undefined;
+  readonly resourceVersion?: string | undefined;
+}
+
+export interface Stored {
+  readonly metadata: Ref;
+}
+
+export interface Selection {
+  readonly namespace?: string | undefined;
+  readonly fieldSelector?: string | undefined;
+  readonly labelSelector?: string | undefined;
+}
+
+export interface Page<T> {
+  readonly items: T[];
+  readonly metadata: { readonly resourceVersion: string; readonly continue?: string };
+}
+
+export interface WatchEvent<T> {
+  readonly type: "ADDED" | "MODIFIED" | "DELETED" | "BOOKMARK";
+  readonly object: T;
+}
+
+export interface WatchOptions extends Selection {
+  readonly resourceVersion: string | undefined;
+  /** The server ends the watch after this long, so silence for much longer means a dead connection. */
+  readonly timeoutSeconds: number;
+  readonly signal?: AbortSignal | undefined;
+  readonly onOpen?: () => void;
+}
+
+export interface WriteOptions extends Pick<Call, "timeoutMs" | "signal"> {
+  readonly subresource?: string;
+  readonly dryRun?: boolean;
+}
+
+type Query = Record<string, string | number | boolean | undefined>;
+
+const PAGE_SIZE = 500;
+
+export function pathOf(
+  resource: Resource<unknown>,
+  ref: Partial<Ref>,
+  subresource?: string,
+  query: Query = {},
+): string {
+  const root = resource.apiVersion.includes("/") ? "apis" : "api";
+  const scope = resource.namespaced && ref.namespace !== undefined ? ["namespaces", ref.namespace] : [];
+  const parts = [...scope, resource.plural, ref.name, subresource].flatMap((part) => part ?? []);
+  const given = Object.entries(query).filter(([, value]) => value !== undefined);
+  const search = given.map(([key, value]) => `${key}=${encodeURIComponent(String(value))}`).join("&");
+  return `/${root}/${resource.apiVersion}/${parts.map(encodeURIComponent).join("/")}${search && `?${search}`}`;
+}
+
+/** The API's verbs, typed by resource. */
+export class Kube {
+  readonly transport: Transport;
+
+  constructor(transport: Transport) {
+    this.transport = transport;
+  }
+
+  /** Gives `undefined` if the object, or its whole kind, is absent. */
+  get<T>(resource: Resource<T>, ref: Ref, options?: Pick<Call, "timeoutMs" | "signal">): Promise<T | undefined> {
+    return this.transport.json<T>({ method: "GET", path: pathOf(resource, ref), ...options }).catch(ignoring(404));
+  }
+
+  /** All pages are one consistent snapshot. The next is fetched while the caller works on this one. */
+  async *pages<T>(resource: Resource<T>, selection: Selection = {}, signal?: AbortSignal): AsyncGenerator<Page<T>> {
+    const { namespace, ...selectors } = selection;
+    const fetch = (token?: string) => {
+      const path = pathOf(resource, { namespace }, undefined, { ...selectors, limit: PAGE_SIZE, continue: token });
+      return this.transport.json<Page<T>>({ method: "GET", path, signal });
+    };
+    let next: Promise<Page<T>> | undefined = fetch();
+    while (next !== undefined) {
+      const page: Page<T> = await next;
+      next = page.metadata.continue ? fetch(page.metadata.continue) : undefined;
+      // Its failure is thrown when it is awaited; until then it must not count as unhandled.
+      next?.catch(() => undefined);
+      yield page;
+    }
+  }
+
+  async list<T>(resource: Resource<T>, selection?: Selection): Promise<T[]> {
+    const items: T[] = [];
+    for await (const page of this.pages(resource, selection)) items.push(...page.items);
+    return items;
+  }
+
+  /** Ends when the server ends the watch. A Status in the stream, such as 410, is thrown as an ApiError. */
+  async *watch<T>(resource: Resource<T>, options: WatchOptions): AsyncGenerator<WatchEvent<T>> {
+    const { namespace, signal, onOpen, ...query } = options;
+    const path = pathOf(resource, { namespace }, undefined, { ...query, watch: true, allowWatchBookmarks: true });
+    const timeoutMs = query.timeoutSeconds * 1250 + 1000;
+    const response = await this.transport.open({ method: "GET", path, timeoutMs, signal });
+    onOpen?.();
+    try {
+      for await (const line of createInterface({ input: response })) {
+        const event = JSON.parse(line) as WatchEvent<T> | { type: "ERROR"; object: Status };
+        if (event.type !== "ERROR") yield event;
+        else throw new ApiError(event.object.code, event.object.message, event.object.details?.retryAfterSeconds);
+      }
+    } finally {
+      response.destroy();
+    }
+  }
+
+  create<T extends Stored>(resource: Resource<T>, object: NoInfer<T>, options?: WriteOptions): Promise<T> {
+    const ref = { namespace: object.metadata.namespace };
+    return this.#write(resource, ref, { method: "POST", body: typed(resource, object) }, options);
+  }
+
+  /** Fails with 409 unless the object's resourceVersion is still the stored one. */
+  update<T extends Stored>(resource: Resource<T>, object: NoInfer<T>, options?: WriteOptions): Promise<T> {
+    return this.#write(resource, object.metadata, { method: "PUT", body: typed(resource, object) }, options);
+  }
+
+  /** A JSON merge patch. If the reference has a resourceVersion, it fails with 409 unless that is the stored one. */
+  patch<T>(resource: Resource<T>, ref: Ref, patch: MergePatch, options?: WriteOptions): Promise<T> {
+    const body = { ...patch, metadata: { ...patch.metadata, resourceVersion: ref.resourceVersion } };
+    return this.#write(resource, ref, { method: "PATCH", contentType: "application/merge-patch+json", body }, options);
+  }
+
+  /** Server-side apply, which takes the fields that it sets and removes those that this manager set before. */
+  apply<T extends Stored>(
+    resource: Resource<T>,
+    object: NoInfer<T>,
+    manager: string,
+    options?: WriteOptions,
+  ): Promise<T> {
+    const call = {
+      method: "PATCH",
+      contentType: "application/apply-patch+yaml",
+      body: typed(resource, object),
+    } as const;
+    return this.#write(resource, object.metadata, call, options, { fieldManager: manager, force: true });
+  }
+
+  /** If the reference has a UID, only that object is deleted. Resolves with whether this call deleted anything. */
+  async delete(resource: Resource<unknown>, ref: Ref): Promise<boolean> {
+    const body = { kind: "DeleteOptions", apiVersion: "v1", preconditions: { uid: ref.uid } };
+    const answer = await this.transport
+      .json({ method: "DELETE", path: pathOf(resource, ref), body })
+      .catch(ignoring(404, 409));
+    return answer !== undefined;
+  }
+
+  #write<T>(
+    resource: Resource<T>,
+    ref: Partial<Ref>,
+    call: Omit<Call, "path">,
+    { subresource, dryRun, ...limits }: WriteOptions = {},
+    query?: Query,
+  ): Promise<T> {
+    const path = pathOf(resource, ref, subresource, { ...query, dryRun: dryRun ? "All" : undefined });
+    return this.transport.json({ ...call, ...limits, path });
+  }
+}
+
+export interface MergePatch {
+  readonly metadata?: object;
+  readonly [field: string]: unknown;
+}
+
+interface Status {
+  readonly code: number;
+  readonly message: string;
+  readonly details?: { readonly retryAfterSeconds?: number };
+}
+
+function typed({ apiVersion, kind }: Resource<unknown>, object: object): object {
+  return { ...object, apiVersion, kind };
+}

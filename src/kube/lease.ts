@@ -1,0 +1,112 @@
+import { jitter, sleep } from "../runtime/backoff.ts";
+import type { Log } from "../runtime/log.ts";
+import { describeError } from "../runtime/text.ts";
+import { hasStatus } from "./api-error.ts";
+import type { Kube, Ref, Resource } from "./client.ts";
+
+interface LeaseObject {
+  metadata: Ref;
+  spec?: {
+    holderIdentity?: string | undefined;
+    leaseDurationSeconds?: number | undefined;
+    acquireTime?: string | undefined;
+    renewTime?: string | undefined;
+    leaseTransitions?: number | undefined;
+  };
+}
+
+const LEASES: Resource<LeaseObject> = {
+  apiVersion: "coordination.k8s.io/v1",
+  kind: "Lease",
+  plural: "leases",
+  namespaced: true,
+};
+
+const DURATION_SECONDS = 15;
+/** A leader stops writing this long after its last renewal began, well before anyone else may take over. */
+const RENEW_DEADLINE_MS = 10_000;
+const RENEW_EVERY_MS = 2500;
+const RETRY_EVERY_MS = 1000;
+const REQUEST = { timeoutMs: 3000 };
+
+export interface ElectionOptions {
+  readonly kube: Kube;
+  readonly lease: Ref;
+  readonly identity: string;
+  readonly log: Log;
+  readonly onChange: () => void;
+}
+
+/** Leader election on a Lease. It compares no clocks: a lease has lapsed once we have seen it stand still. */
+export class Election {
+  readonly #options: ElectionOptions;
+  /** The Lease as we last wrote it. */
+  #held: LeaseObject | undefined;
+  #leadsUntil = 0;
+  #seen = { resourceVersion: "", at: 0 };
+
+  constructor(options: ElectionOptions) {
+    this.#options = options;
+  }
+
+  /** Asks the clock each time, so that a process that was frozen past its lease does not write when it wakes. */
+  get leading(): boolean {
+    return performance.now() < this.#leadsUntil;
+  }
+
+  /** Campaigns and renews until the signal aborts, then hands the lease back. Never rejects. */
+  async run(signal: AbortSignal): Promise<void> {
+    const { log, identity, onChange } = this.#options;
+    let led = false;
+    let lastProblem = "";
+    while (!signal.aborted) {
+      try {
+        await this.#claim();
+        lastProblem = "";
+      } catch (error) {
+        this.#held = undefined;
+        const problem = describeError(error);
+        if (!hasStatus(error, 409) && problem !== lastProblem) log.warn("cannot take the lease", { error: problem });
+        lastProblem = problem;
+      }
+      if (this.leading !== led) log.info(this.leading ? "became leader" : "lost the lease", { identity });
+      led = this.leading;
+      onChange();
+      await sleep(jitter(this.#held ? RENEW_EVERY_MS : RETRY_EVERY_MS), signal);
+    }
+    await this.#release();
+  }
+
+  async #claim(): Promise<void> {
+    const { kube, lease, identity } = this.#options;
+    const began = performance.now();
+    const current = this.#held ?? (await kube.get(LEASES, lease, REQUEST));
+    const ours = current?.spec?.holderIdentity === identity;
+    if (!ours) this.#leadsUntil = 0;
+    if (current !== undefined && !ours && !this.#isFree(current)) return;
+
+    // A Lease's times are MicroTime, which must have exactly six digits after the point.
+    const now = new Date().toISOString().replace("Z", "000Z");
+    const taken = { acquireTime: now, leaseTransitions: (current?.spec?.leaseTransitions ?? -1) + 1 };
+    const term = { holderIdentity: identity, leaseDurationSeconds: DURATION_SECONDS, renewTime: now };
+    const next = { metadata: current?.metadata ?? lease, spec: { ...(ours ? current?.spec : taken), ...term } };
+    this.#held = await (current ? kube.update(LEASES, next, REQUEST) : kube.create(LEASES, next, REQUEST));
+    this.#leadsUntil = began + RENEW_DEADLINE_MS;
+  }
+
+  #isFree({ metadata: { resourceVersion = "" }, spec }: LeaseObject): boolean {
+    if (resourceVersion !== this.#seen.resourceVersion) this.#seen = { resourceVersion, at: performance.now() };
+    const durationMs = (spec?.leaseDurationSeconds ?? DURATION_SECONDS) * 1000;
+    return !spec?.holderIdentity || performance.now() - this.#seen.at > durationMs;
+  }
+
+  async #release(): Promise<void> {
+    const { kube, log } = this.#options;
+    const held = this.#held;
+    this.#leadsUntil = 0;
+    if (held === undefined) return;
+    await kube
+      .update(LEASES, { ...held, spec: { ...held.spec, holderIdentity: "" } }, REQUEST)
+      .catch((error: unknown) => log.warn("cannot hand back the lease", { error: describeError(error) }));
+  }
+}

@@ -1,0 +1,36 @@
+import { isIP } from "node:net";
+import ipaddr from "ipaddr.js";
+
+/** An IP address as Go prints it, which is how approvers and nodelink compare addresses. */
+export type Address = string & { readonly brand: "Address" };
+
+export type Family = "IPv4" | "IPv6";
+
+/** Refuses what Go refuses: zones, leading zeros, and the short and hexadecimal forms of IPv4. */
+export function parseAddress(text: string): Address | undefined {
+  const trimmed = text.trim();
+  const version = isIP(trimmed);
+  if (version === 0 || trimmed.includes("%")) return undefined;
+  return (version === 4 ? trimmed : ipaddr.process(trimmed).toString()) as Address;
+}
+
+export function familyOf(address: string): Family {
+  return address.includes(":") ? "IPv6" : "IPv4";
+}
+
+export function isUnspecified(address: Address): boolean {
+  return address === "0.0.0.0" || address === "::";
+}
+
+const UNUSABLE_RANGES: Readonly<Record<string, string>> = {
+  unspecified: "unspecified",
+  loopback: "loopback",
+  linkLocal: "link-local",
+  multicast: "multicast",
+  broadcast: "broadcast",
+};
+
+/** Names the range that keeps an address from ever being a node's, if there is one. */
+export function unusableRange(address: Address): string | undefined {
+  return UNUSABLE_RANGES[ipaddr.parse(address).range()];
+}

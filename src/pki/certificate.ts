@@ -1,0 +1,16 @@
+import { X509Certificate } from "node:crypto";
+
+export interface CertificateSummary {
+  readonly commonName: string | undefined;
+  readonly expiresAt: Date;
+}
+
+/** Describes the first certificate in a PEM file, or gives nothing if there is none. */
+export function readCertificate(pem: string | Buffer): CertificateSummary | undefined {
+  try {
+    const { subject, validTo } = new X509Certificate(pem);
+    return { commonName: /^CN=(.*)$/m.exec(subject)?.[1], expiresAt: new Date(validTo) };
+  } catch {
+    return undefined;
+  }
+}

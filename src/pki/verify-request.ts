@@ -1,0 +1,108 @@
+import { createHmac, ECDH } from "node:crypto";
+import { EmbeddedJWK } from "jose/jwk/embedded";
+import { compactVerify } from "jose/jws/compact/verify";
+import * as v from "valibot";
+import { type Applicant, MAX_MACS } from "../api/enrolment.ts";
+import { type Hardware, parseSerial, parseUuid } from "../api/hardware.ts";
+import type { JoinRequest } from "../api/join-request.ts";
+import { timestamp } from "../api/objects.ts";
+import { quote, type Refusal, refuse } from "../api/reasons.ts";
+import { parseAddress } from "../net/address.ts";
+import { parseDnsName } from "../net/dns-name.ts";
+import { parseMac } from "../net/mac.ts";
+import { fingerprintOf, hashSecret, type Point, spkiOf } from "./keys.ts";
+import { REQUEST_TYPE } from "./sign-request.ts";
+
+const Text = v.pipe(v.string(), v.maxLength(320));
+const Coordinate = v.pipe(v.string(), v.regex(/^[\w-]{43}$/));
+const PublicKey = v.object({ x: Coordinate, y: Coordinate });
+const Header = v.object({ typ: v.literal(REQUEST_TYPE), jwk: PublicKey });
+
+const Time = v.pipe(
+  v.string(),
+  v.isoTimestamp(),
+  v.toDate(),
+  v.minValue(new Date(0)),
+  v.maxValue(new Date("9999-01-01")),
+  v.transform(timestamp),
+);
+
+const Payload = v.pipe(
+  v.string(),
+  v.parseJson(),
+  v.object({
+    name: Text,
+    requester: Text,
+    // A key that is not on the curve would pin the host and then fail every attempt to seal its token.
+    replyKey: v.pipe(PublicKey, v.check(isOnCurve)),
+    nodeName: v.pipe(
+      Text,
+      v.transform((name): string => parseDnsName(name) ?? quote(name)),
+    ),
+    address: v.optional(v.pipe(Text, v.transform(parseAddress))),
+    hardware: v.object({
+      serial: v.optional(v.pipe(Text, v.transform(parseSerial))),
+      uuid: v.optional(v.pipe(Text, v.transform(parseUuid))),
+      macs: v.pipe(
+        v.array(Text),
+        v.maxLength(MAX_MACS),
+        v.transform((macs) => macs.flatMap((mac) => parseMac(mac) ?? [])),
+      ),
+    }),
+    secret: v.optional(Text),
+    clientCertificateExpiresAt: v.optional(Time),
+    servingCertificateExpiresAt: v.optional(Time),
+  }),
+);
+
+export type Verdict = { readonly ok: true; readonly applicant: Applicant } | Refusal;
+
+/** Checks that the key inside the request signed it, for this object and this requester. Never throws. */
+export async function verifyRequest(request: JoinRequest): Promise<Verdict> {
+  const signed = await compactVerify(request.spec?.request ?? "", EmbeddedJWK, { algorithms: ["ES256"] }).catch(
+    (error: Error) => refuse("InvalidRequest", `spec.request is not a valid ES256 JWS: ${quote(error.message)}`),
+  );
+  if ("ok" in signed) return signed;
+
+  const header = v.safeParse(Header, signed.protectedHeader);
+  if (!header.success) return malformed("header", header.issues[0]);
+  const payload = v.safeParse(Payload, new TextDecoder().decode(signed.payload));
+  if (!payload.success) return malformed("payload", payload.issues[0]);
+
+  const { name, secret, ...statement } = payload.output;
+  if (name !== request.metadata.name) return refuse("InvalidRequest", "it was signed for another JoinRequest");
+  if (statement.requester !== request.spec?.requester) {
+    return refuse("InvalidRequest", "it was signed for another requester");
+  }
+  const applicant: Applicant = {
+    ...statement,
+    keyFingerprint: fingerprintOf(header.output.jwk),
+    hardwareDigests: digestHardware(statement.hardware, header.output.jwk),
+    secretHash: secret === undefined ? undefined : hashSecret(secret),
+  };
+  return { ok: true, applicant };
+}
+
+/** Names the field and leaves out its value, which may be a secret. */
+function malformed(part: string, issue: v.BaseIssue<unknown>): Refusal {
+  const field = v.getDotPath(issue);
+  return refuse("InvalidRequest", `the signed ${part} ${field ? `has no valid ${field}` : "is not a JSON object"}`);
+}
+
+function isOnCurve(point: Point): boolean {
+  try {
+    // The last 65 bytes of the SubjectPublicKeyInfo are the encoded point.
+    return ECDH.convertKey(spkiOf(point).subarray(-65), "prime256v1").length > 0;
+  } catch {
+    return false;
+  }
+}
+
+/**
+ * The digests are copied to the Machine. Keying them with the public key, which is stored nowhere, keeps a reader of
+ * Machines from trying serials against them. Links stand in only for a board that has neither serial nor UUID.
+ */
+function digestHardware({ serial, uuid, macs }: Hardware, key: Point): string[] {
+  const marks = serial === undefined && uuid === undefined ? macs : [JSON.stringify([serial, uuid])];
+  return marks.map((mark) => createHmac("sha256", spkiOf(key)).update(mark).digest("base64url").slice(0, 22));
+}
