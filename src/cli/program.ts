@@ -1,9 +1,10 @@
 import { Command } from "commander";
 import { RELEASE } from "../runtime/version.ts";
+import { renderCommand } from "./render.ts";
 
 /** The commands under the headings of `--help`. */
 const GROUPS: Readonly<Record<string, readonly Command[]>> = {
-  "Install:": [],
+  "Install:": [renderCommand()],
   "Hosts:": [],
   "Troubleshoot:": [],
 };

@@ -1,6 +1,6 @@
 /** All that the CLI prints goes through here, so that no text from a host reaches a terminal as control codes. */
 import { Option } from "commander";
-import { stringify } from "yaml";
+import { yamlText } from "../install/yaml-text.ts";
 import { printable } from "../runtime/text.ts";
 
 /** Data, to stdout. Each argument is one line. */
@@ -24,12 +24,9 @@ export function outputOption(...formats: readonly string[]): Option {
 }
 
 export function printData(data: unknown, format: DataFormat): void {
-  const text = format === "json" ? JSON.stringify(data, undefined, 2) : stringify(data, YAML_OPTIONS).trimEnd();
+  const text = format === "json" ? JSON.stringify(data, undefined, 2) : yamlText(data).trimEnd();
   printLines(text.split("\n"));
 }
-
-// Kubernetes reads YAML 1.1, where an unquoted "no" or "0123" is not text.
-const YAML_OPTIONS = { version: "1.1", lineWidth: 0, aliasDuplicateObjects: false } as const;
 
 /** Lines up the columns, as kubectl does. */
 export function table(rows: readonly (readonly string[])[]): string[] {

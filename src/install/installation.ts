@@ -1,0 +1,54 @@
+/** Everything that makes up an installation, in the order in which it is safe to create. */
+import type { ConfigSpec } from "../api/config.ts";
+import * as names from "../api/names.ts";
+import { CONFIGS } from "../api/resources.ts";
+import { controller, type ControllerOptions } from "./controller.ts";
+import { CORE_DEFINITIONS, crd } from "./crds.ts";
+import { type Manifest, owned } from "./manifest.ts";
+import { policies } from "./policies.ts";
+import { rbac } from "./rbac.ts";
+
+export interface Installation extends ControllerOptions {
+  readonly config: ConfigSpec;
+  readonly hosts?: readonly Manifest[];
+  readonly machineConfigs?: readonly Manifest[];
+}
+
+export interface Stage {
+  /** Sorts as the stages are ordered. */
+  readonly name: string;
+  readonly manifests: readonly Manifest[];
+}
+
+/** A manifest that is not marked as owned is the operator's: it is created once, and never changed or pruned. */
+export function stagesOf(installation: Installation): Stage[] {
+  const { namespace, observeOnly, abilities, config, hosts = [], machineConfigs = [] } = installation;
+  const certificates = config.certificates ?? "Rollcall";
+  // A controller that only reads could not evict a flood of requests.
+  const agents = abilities.agents && !observeOnly;
+  const { apiVersion, kind } = CONFIGS;
+  return [
+    { name: "00", manifests: namespaces(installation) },
+    { name: "10", manifests: CORE_DEFINITIONS.map(crd).map(owned) },
+    // The policies bound what the RBAC after them gives to hosts.
+    { name: "20", manifests: abilities.agents ? policies().map(owned) : [] },
+    { name: "30", manifests: rbac({ namespace, certificates, observeOnly, agents }).map(owned) },
+    // These come before the controller, which would otherwise run with no policy and adopt listed hosts as unlisted.
+    { name: "40", manifests: [{ apiVersion, kind, metadata: { name: names.CONFIG_NAME }, spec: config }] },
+    { name: "50", manifests: hosts },
+    { name: "60", manifests: controller(installation).map(owned) },
+    { name: "70", manifests: machineConfigs.map(owned) },
+  ];
+}
+
+function namespaces({ namespace, abilities }: Installation): Manifest[] {
+  const ours: string[] = [names.NAMESPACE, names.HOSTS_NAMESPACE];
+  const labels = abilities.restrictedPods ? { "pod-security.kubernetes.io/enforce": "restricted" } : undefined;
+  // A cluster's default node selector would contradict the controller's own.
+  const annotations = { "openshift.io/node-selector": "" };
+  const common = { apiVersion: "v1", kind: "Namespace" };
+  return [
+    ...ours.map((name) => owned({ ...common, metadata: { name, labels, annotations } })),
+    ...(ours.includes(namespace) ? [] : [{ ...common, metadata: { name: namespace, annotations } }]),
+  ];
+}

@@ -1,0 +1,27 @@
+import { createHash } from "node:crypto";
+import type { Stage } from "./installation.ts";
+import type { Manifest } from "./manifest.ts";
+import { yamlText } from "./yaml-text.ts";
+
+/** A file is ours only if it has both, so a file of the operator's is safe whatever its name. */
+export const FILE_PREFIX = "rollcall-";
+export const FILE_HEADER = '# Written by "rollcall render", which replaces or removes this file when it runs again.';
+
+const MAX_STEM_LENGTH = 120;
+
+/** Each file's text by its name. The installer takes one object from a file, and creates them in the names' order. */
+export function renderedFiles(stages: readonly Stage[]): Map<string, string> {
+  return new Map(
+    stages.flatMap(({ name, manifests }) =>
+      manifests.map((manifest) => [fileName(name, manifest), `${FILE_HEADER}\n${yamlText(manifest)}`] as const),
+    ),
+  );
+}
+
+function fileName(stage: string, { kind, metadata: { namespace, name } }: Manifest): string {
+  // No name holds "_", so no two objects share a file.
+  const stem = [kind.toLowerCase(), namespace, name].filter(Boolean).join("_");
+  const digest = () => createHash("sha256").update(stem).digest("hex").slice(0, 12);
+  const short = stem.length > MAX_STEM_LENGTH ? `${stem.slice(0, MAX_STEM_LENGTH)}_${digest()}` : stem;
+  return `${FILE_PREFIX}${stage}-${short}.yaml`;
+}
