@@ -12,7 +12,7 @@ const PURPOSES = {
 export interface FiledCsr {
   readonly name: string;
   /** Waits for the signed certificate. */
-  issued(patience?: Patience): Promise<KeyPair>;
+  readonly issued: (patience?: Patience) => Promise<KeyPair>;
 }
 
 export function nodeSubject(nodeName: string): Subject {

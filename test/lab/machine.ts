@@ -91,7 +91,8 @@ export class Machine {
     }
     const nodeLabels = Object.entries(labels).map(([key, value]) => `${key}=${value}`);
     this.#kubelet = this.spawn([
-      ...["unshare", "--mount", "sh", join(GUEST_FILES, "confine-kubelet.sh"), join(this.root, "sys/class/dmi")],
+      ...["unshare", "--mount", "sh", "-c", 'sh /run/lab/mount-firmware.sh "$0" && exec "$@"'],
+      ...[join(this.root, "sys/class/dmi"), "sh", join(GUEST_FILES, "confine-kubelet.sh")],
       await kubernetesBinary("kubelet", this.#network.cluster.version),
       `--config=${join(GUEST_FILES, "kubelet.yaml")}`,
       "--container-runtime-endpoint=unix:///run/containerd/containerd.sock",

@@ -1,5 +1,6 @@
 // Fetches what a run needs while there is still a network: `node prepare.ts test|demo|bench`.
 import { CONDA_TOOLS, condaTool, kubernetesBinary } from "./binaries.ts";
+import { BOOT_NEEDS, osImage } from "./os-image.ts";
 import { missing } from "./requirements.ts";
 
 for (const program of ["etcd", "kube-apiserver", "kube-controller-manager"] as const) await kubernetesBinary(program);
@@ -8,5 +9,6 @@ if (missing("root", "containerd").length === 0) await kubernetesBinary("kubelet"
 if (process.argv[2] === "test") {
   await kubernetesBinary("kubectl");
   await kubernetesBinary("kube-apiserver", "1.24");
+  if (missing(...BOOT_NEEDS).length === 0) await osImage();
   if (missing("conda").length === 0) for (const pkg of CONDA_TOOLS) await condaTool(pkg, pkg);
 }

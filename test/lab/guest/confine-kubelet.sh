@@ -1,9 +1,7 @@
 #!/bin/sh
 # Runs kubelet where it cannot change the real machine. The caller provides a mount namespace for it alone.
-# Usage: confine-kubelet.sh FIRMWARE-FOLDER KUBELET [ARGUMENT]...
+# Usage: confine-kubelet.sh KUBELET [ARGUMENT]...
 set -eu
-firmware=$1
-shift
 scratch=$(mktemp -d /run/kubelet-XXXXXX)
 
 # Kubelet sets these machine-wide unless they already hold its values.
@@ -18,11 +16,5 @@ done
 for hierarchy in $(awk '$3 ~ /^cgroup2?$/ { print $2 }' /proc/self/mounts | sort -u); do
   if mountpoint -q "$hierarchy"; then mount -o remount,bind,ro "$hierarchy"; fi
 done
-
-# sysfs takes no new folder, so the firmware's tables go into a copy of /sys/class, which is all symlinks.
-cp -a /sys/class "$scratch/class" 2>/dev/null || true
-rm -rf "$scratch/class/dmi"
-cp -R "$firmware" "$scratch/class/dmi"
-mount --bind "$scratch/class" /sys/class
 
 exec "$@"

@@ -1,0 +1,19 @@
+import { mkdtemp, readdir, readFile, rmdir } from "node:fs/promises";
+import { join } from "node:path";
+import { eventually } from "./eventually.ts";
+
+/** A new child of this process's own cgroup v2. */
+export async function createCgroup(): Promise<string> {
+  const mountPoint = /^\S+ (\S+) cgroup2 /m.exec(await readFile("/proc/self/mounts", "utf8"))?.[1];
+  const own = /^0::(.*)$/m.exec(await readFile("/proc/self/cgroup", "utf8"))?.[1];
+  if (mountPoint === undefined || own === undefined) throw new Error("cannot boot a host: cgroup v2 is not mounted");
+  return mkdtemp(join(mountPoint, own, "rollcall-lab-"));
+}
+
+/** A cgroup's files cannot be unlinked; it goes with `rmdir` once its children and processes are gone. */
+export async function removeCgroup(path: string): Promise<void> {
+  for (const entry of await readdir(path, { withFileTypes: true })) {
+    if (entry.isDirectory()) await removeCgroup(join(path, entry.name));
+  }
+  await eventually(() => rmdir(path));
+}

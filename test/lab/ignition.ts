@@ -1,0 +1,43 @@
+import { readdir, readFile } from "node:fs/promises";
+import { join } from "node:path";
+import type { Json } from "./client.ts";
+import { writeFiles } from "./host-files.ts";
+import { GUEST_FILES } from "./machine.ts";
+import type { Namespaces } from "./namespaces.ts";
+import { findProgram } from "./requirements.ts";
+
+export function inlineFile(path: string, text: string, mode = 0o644): object {
+  return { path, mode, overwrite: true, contents: { source: `data:,${encodeURIComponent(text)}` } };
+}
+
+/** What OpenShift's own MachineConfigs and its machine-config server give every host. */
+export async function platformConfig(kubeconfig: string): Promise<Json> {
+  const folder = join(GUEST_FILES, "units");
+  const units = (await readdir(folder)).map(async (name) => {
+    const contents = await readFile(join(folder, name), "utf8");
+    return { name, contents, ...(contents.includes("[Install]") && { enabled: true }) };
+  });
+  const files = [
+    inlineFile("/etc/kubernetes/kubeconfig", kubeconfig, 0o600),
+    inlineFile("/var/lib/kubelet/config.json", '{"auths":{}}', 0o600),
+    inlineFile("/etc/ignition-machine-config-encapsulated.json", "{}"),
+  ];
+  return { ignition: { version: "3.2.0" }, storage: { files }, systemd: { units: await Promise.all(units) } };
+}
+
+/** Has the real Ignition merge these configs and lay them into `root`. Its own files go into `workFolder`. */
+export async function runIgnition(inside: Namespaces, workFolder: string, root: string, configs: Json[]) {
+  const merge = configs.map((config) => ({
+    source: `data:;base64,${Buffer.from(JSON.stringify(config)).toString("base64")}`,
+  }));
+  await writeFiles(workFolder, { "config.ign": JSON.stringify({ ignition: { version: "3.2.0", config: { merge } } }) });
+  // Debian builds Ignition to relabel what it writes, and the lab has no SELinux.
+  await writeFiles(workFolder, { "bin/setfiles": "#!/bin/sh\ncat >/dev/null\n" }, 0o755);
+
+  const env = { IGNITION_CONFIG_FILE: join(workFolder, "config.ign"), PATH: `${workFolder}/bin:${process.env.PATH}` };
+  for (const stage of ["fetch", "files"]) {
+    // Every platform but "file" would call a metadata service.
+    const flags = ["-platform=file", `-stage=${stage}`, `-root=${root}`, "-log-to-stdout"];
+    await inside.mustRun([findProgram("ignition")!, ...flags], { env });
+  }
+}
