@@ -13,10 +13,10 @@ const PROGRAMS = {
 
 // The shell stays as process 1 to reap orphans. When it ends, the kernel ends everything else in the namespace.
 const ISOLATE = [
-  ...["setpriv", "--pdeathsig", "KILL"],
-  ...["unshare", "--net", "--mount", "--pid", "--fork", "--mount-proc", "--kill-child"],
-  ...["sh", "-c", 'ip link set lo up && "$@"; exit $?', "lab"],
-];
+  ["setpriv", "--pdeathsig", "KILL"],
+  ["unshare", "--net", "--mount", "--pid", "--fork", "--mount-proc", "--kill-child"],
+  ["sh", "-c", 'ip link set lo up && "$@"; exit $?', "lab"],
+].flat();
 
 function run([command, ...args], stdio = "inherit") {
   const { status, error } = spawnSync(command, args, { stdio });

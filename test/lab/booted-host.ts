@@ -64,7 +64,10 @@ export class BootedHost {
   async powerOn(): Promise<void> {
     const cgroup = await createCgroup();
     const nspawn = this.#inside.spawn([
-      ...["sh", join(GUEST_FILES, "power-on.sh"), cgroup, `--directory=${this.#dir}/root`],
+      "sh",
+      join(GUEST_FILES, "power-on.sh"),
+      cgroup,
+      `--directory=${this.#dir}/root`,
       `--bind-ro=${GUEST_FILES}:/lab/guest`,
       `--bind-ro=${await kubernetesBinary("kubelet")}:/lab/kubelet`,
       `--bind-ro=${process.execPath}:${HOST_NODE_PATH}`,

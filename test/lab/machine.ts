@@ -90,9 +90,10 @@ export class Machine {
       await this.#containerd.waitForOutput(/containerd successfully booted/);
     }
     const nodeLabels = Object.entries(labels).map(([key, value]) => `${key}=${value}`);
+    const script = 'sh /run/lab/mount-firmware.sh "$0" && exec sh /run/lab/confine-kubelet.sh "$@"';
+    const confined = ["unshare", "--mount", "sh", "-c", script, join(this.root, "sys/class/dmi")];
     this.#kubelet = this.spawn([
-      ...["unshare", "--mount", "sh", "-c", 'sh /run/lab/mount-firmware.sh "$0" && exec "$@"'],
-      ...[join(this.root, "sys/class/dmi"), "sh", join(GUEST_FILES, "confine-kubelet.sh")],
+      ...confined,
       await kubernetesBinary("kubelet", this.#network.cluster.version),
       `--config=${join(GUEST_FILES, "kubelet.yaml")}`,
       "--container-runtime-endpoint=unix:///run/containerd/containerd.sock",
