@@ -26,10 +26,10 @@ spec:
     systemd:
       units:
         - { name: rollcall-agent.service, enabled: true, from: systemd/rollcall-agent.service }
+        - { name: rollcall-agent-restart.path, enabled: true, from: systemd/rollcall-agent-restart.path }
+        - { name: rollcall-agent-restart.service, from: systemd/rollcall-agent-restart.service }
         - { name: rollcall-banner.path, enabled: true, from: systemd/rollcall-banner.path }
         - { name: rollcall-banner.service, from: systemd/rollcall-banner.service }
         - { name: rollcall-gate.service, enabled: true, from: systemd/rollcall-gate.service, workersOnly: true }
         - { name: rollcall-kubelet-restart.path, enabled: true, from: systemd/rollcall-kubelet-restart.path }
         - { name: rollcall-kubelet-restart.service, from: systemd/rollcall-kubelet-restart.service }
-        - { name: rollcall-resolver.path, enabled: true, from: systemd/rollcall-resolver.path }
-        - { name: rollcall-resolver.service, from: systemd/rollcall-resolver.service }

@@ -24,6 +24,10 @@ spec:
     units:
       - name: rollcall-agent.service
         actions: [{ type: DaemonReload }, { type: Restart, restart: { serviceName: paths.target } }]
+      - name: rollcall-agent-restart.path
+        actions: [{ type: DaemonReload }, { type: Restart, restart: { serviceName: paths.target } }]
+      - name: rollcall-agent-restart.service
+        actions: [{ type: DaemonReload }]
       - name: rollcall-banner.path
         actions: [{ type: DaemonReload }, { type: Restart, restart: { serviceName: paths.target } }]
       - name: rollcall-banner.service
@@ -33,8 +37,4 @@ spec:
       - name: rollcall-kubelet-restart.path
         actions: [{ type: DaemonReload }, { type: Restart, restart: { serviceName: paths.target } }]
       - name: rollcall-kubelet-restart.service
-        actions: [{ type: DaemonReload }]
-      - name: rollcall-resolver.path
-        actions: [{ type: DaemonReload }, { type: Restart, restart: { serviceName: paths.target } }]
-      - name: rollcall-resolver.service
         actions: [{ type: DaemonReload }]
