@@ -66,7 +66,7 @@ function templates() {
   const paths = ["systemd", "machineconfig"].flatMap((folder) =>
     readdirSync(join(root, folder)).map((file) => `${folder}/${file}`),
   );
-  return Object.fromEntries(paths.toSorted().map((path) => [path, read(path)]));
+  return Object.fromEntries(paths.map((path) => [path, read(path)]));
 }
 
 mkdirSync(join(root, "dist"), { recursive: true });

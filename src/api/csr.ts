@@ -9,6 +9,11 @@ export interface CsrContent {
   readonly addresses: readonly Address[];
 }
 
+/** A CSR as the controller keeps it: the certificate is dropped once its end is known. */
+export interface TrackedCsr extends Csr {
+  readonly certificateExpiresAt?: string | undefined;
+}
+
 /** Nobody has approved or denied it, and no signer has failed on it. */
 export function isPending(csr: Csr): boolean {
   return !csr.status?.conditions?.length;

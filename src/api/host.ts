@@ -61,10 +61,16 @@ const Author = described("The user whose command this was.", text(512));
 
 const Approval = v.object({
   keyFingerprint: described("The one key that is let in.", Fingerprint),
-  hardwareDigests: HardwareDigests,
+  hardwareDigests: v.optional(HardwareDigests),
   keepNode: v.optional(described("The key takes over the Node that has the host's name.", v.boolean())),
   by: Author,
 });
+
+interface MachineTemplate {
+  labels?: Record<string, string> | undefined;
+  annotations?: Record<string, string> | undefined;
+  spec?: MachineSpec | undefined;
+}
 
 const Replacement = v.object({
   id: described("Tells this replacement from earlier ones. A pin made under another is void.", text(64)),
@@ -73,12 +79,12 @@ const Replacement = v.object({
   nodeName: v.optional(described("The Node to delete.", text(253))),
   nodeUID: v.optional(described("Only the Node of this UID is deleted.", text(64))),
   machineUID: v.optional(described("The Machine to make anew, for the stock approver's sake.", text(64))),
-  machineSpec: v.optional(
+  machine: v.optional(
     described(
-      "The spec that the new Machine gets.",
+      "The labels, annotations and spec that the new Machine gets.",
       v.pipe(
-        v.object({}) as v.GenericSchema<MachineSpec>,
-        openApi<MachineSpec>({ "x-kubernetes-preserve-unknown-fields": true }),
+        v.object({}) as v.GenericSchema<MachineTemplate>,
+        openApi<MachineTemplate>({ "x-kubernetes-preserve-unknown-fields": true }),
       ),
     ),
   ),

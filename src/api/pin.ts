@@ -30,8 +30,6 @@ const Mirror = v.object({
   pin: v.optional(Pin),
   blocked: v.optional(v.boolean()),
   retiredKeys: v.optional(v.array(Pin.entries.keyFingerprint)),
-  /** The last replacement for which this Machine was emptied. */
-  replacementID: v.optional(v.string()),
 });
 export type Mirror = v.InferOutput<typeof Mirror>;
 
@@ -54,7 +52,6 @@ export function mirrorAnnotations(host: Host): Record<string, string> {
     pin: pinOf(host),
     blocked: host.spec?.blocked,
     retiredKeys: retiredKeys.length > 0 ? retiredKeys : undefined,
-    replacementID: host.spec?.replacement?.id,
   };
   return { [ANNOTATIONS.host]: host.metadata.name, [ANNOTATIONS.pin]: JSON.stringify(mirror) };
 }

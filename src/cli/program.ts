@@ -1,10 +1,11 @@
 import { Command } from "commander";
 import { RELEASE } from "../runtime/version.ts";
+import { controllerCommand } from "./controller.ts";
 import { renderCommand } from "./render.ts";
 
 /** The commands under the headings of `--help`. */
 const GROUPS: Readonly<Record<string, readonly Command[]>> = {
-  "Install:": [renderCommand()],
+  "Install:": [renderCommand(), controllerCommand()],
   "Hosts:": [],
   "Troubleshoot:": [],
 };

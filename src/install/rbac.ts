@@ -76,15 +76,15 @@ function writing(controller: Subject[], namespace: string): Manifest[] {
     ...grant("rollcall-write", undefined, controller, [
       // It creates a Host to adopt a Node, and patches one to restore the decisions mirrored on its Machine.
       rule(names.GROUP, ["hosts"], ["create", "patch"]),
-      rule(names.GROUP, ["hosts/status"], ["update"]),
-      rule(MACHINE_API, ["machines/status"], ["update"]),
+      rule(names.GROUP, ["hosts/status"], ["patch"]),
+      rule(MACHINE_API, ["machines/status"], ["patch"]),
       // It deletes a Node or a Machine only by the UID that "rollcall replace" recorded.
       rule("", ["nodes"], ["patch", "delete"]),
       rule("", ["events"], ["create"]),
     ]),
     ...grant("rollcall-write", names.MACHINE_NAMESPACE, controller, [
       // It never reads a single Machine, but it cannot give a host a right that it lacks.
-      rule(MACHINE_API, ["machines"], ["create", "get", "patch", "delete"]),
+      rule(MACHINE_API, ["machines"], ["create", "get", "watch", "patch", "delete"]),
       rule(RBAC, ["roles", "rolebindings"], ["create", "delete"]),
     ]),
     ...grant("rollcall-write", names.HOSTS_NAMESPACE, controller, [
@@ -94,7 +94,7 @@ function writing(controller: Subject[], namespace: string): Manifest[] {
     ...grant("rollcall-write", names.NAMESPACE, controller, [
       // It creates a JoinRequest only as the dry run that the policy must deny.
       rule(names.GROUP, ["joinrequests"], ["create", "delete"]),
-      rule(names.GROUP, ["joinrequests/status"], ["update"]),
+      rule(names.GROUP, ["joinrequests/status"], ["patch"]),
     ]),
     ...grant("rollcall-lease", namespace, controller, [
       rule("coordination.k8s.io", ["leases"], ["create"]),
@@ -105,7 +105,7 @@ function writing(controller: Subject[], namespace: string): Manifest[] {
 
 function approving(controller: Subject[]): Manifest[] {
   return grant("rollcall-approve", undefined, controller, [
-    rule(CERTIFICATES, ["certificatesigningrequests/approval"], ["update"]),
+    rule(CERTIFICATES, ["certificatesigningrequests/approval"], ["patch"]),
     rule(CERTIFICATES, ["signers"], ["approve"], [names.CLIENT_SIGNER, names.SERVING_SIGNER]),
   ]);
 }

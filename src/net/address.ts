@@ -34,3 +34,10 @@ const UNUSABLE_RANGES: Readonly<Record<string, string>> = {
 export function unusableRange(address: Address): string | undefined {
   return UNUSABLE_RANGES[ipaddr.parse(address).range()];
 }
+
+/** The name under which DNS keeps the address's PTR record. */
+export function reverseName(address: Address): string {
+  const bytes = ipaddr.parse(address).toByteArray().toReversed();
+  if (familyOf(address) === "IPv4") return `${bytes.join(".")}.in-addr.arpa`;
+  return `${bytes.flatMap((byte) => [byte & 0xf, byte >> 4].map((nibble) => nibble.toString(16))).join(".")}.ip6.arpa`;
+}

@@ -15,8 +15,8 @@ const LINE = Symbol.for("message");
 const LAYOUTS = {
   json: (entry: Entry) => JSON.stringify({ time: new Date().toISOString(), ...entry }),
   // journald adds the time.
-  text: ({ level: _, message, ...fields }: Entry) => {
-    const given = Object.entries(fields).filter(([, value]) => value !== undefined);
+  text: ({ message, ...fields }: Entry) => {
+    const given = Object.entries(fields).filter(([key, value]) => key !== "level" && value !== undefined);
     return [String(message), ...given.map(([key, value]) => `${key}=${JSON.stringify(value)}`)].join(" ");
   },
 };

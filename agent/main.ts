@@ -1,0 +1,91 @@
+import { parseArgs } from "node:util";
+import { parseDurationMs } from "../src/runtime/duration.ts";
+import { EXIT, stopSignal } from "../src/runtime/exit.ts";
+import { createLog } from "../src/runtime/log.ts";
+import { describeError, errorCode } from "../src/runtime/text.ts";
+import { annotate } from "./annotate.ts";
+import { Disk } from "./disk.ts";
+import { discoverFacts } from "./facts.ts";
+import { discoverFqdn } from "./fqdn.ts";
+import { discoverInventory } from "./inventory.ts";
+import type { Afterwards } from "./join.ts";
+import { Progress, SetupError } from "./progress.ts";
+import { register } from "./register.ts";
+
+const USAGE = `Usage: agent.js [--root DIR] COMMAND
+
+  facts                      print what this host would report, as JSON
+  once [--timeout SECONDS]   register once (default: 60 seconds)
+  run                        register, then follow changes and check in daily
+
+--root prefixes every file under /etc, /run, /var and /sys/class/dmi.
+Exit codes: 0 done, 1 failed, 2 wrong usage, 3 still waiting or refused.`;
+
+const log = createLog("text");
+
+async function main(): Promise<number> {
+  const { values, positionals } = parseArgs({
+    allowPositionals: true,
+    options: {
+      root: { type: "string" },
+      timeout: { type: "string", default: "60" },
+      help: { type: "boolean", short: "h" },
+    },
+  });
+  const disk = new Disk(values.root);
+  const timeoutMs = parseDurationMs(values.timeout);
+  if (values.help) return print(USAGE);
+  if (timeoutMs === undefined) return wrongUsage(`--timeout is "${values.timeout}", not a number of seconds`);
+  const command = positionals.join(" ");
+  if (command === "facts") return printFacts(disk);
+  if (command !== "once" && command !== "run")
+    return wrongUsage(command ? `unknown command "${command}"` : "no command");
+
+  const stop = stopSignal();
+  const progress = new Progress(disk, log);
+  const afterwards: Afterwards = async (kube, host) => {
+    const inventory = JSON.stringify(await discoverInventory());
+    await annotate(kube, host, { inventory }, stop).catch((error: unknown) =>
+      log.warn("cannot report the hardware inventory", { error: describeError(error) }),
+    );
+  };
+  if (command === "run") {
+    const { stayResident } = await import("./resident.ts");
+    await stayResident({ disk, progress, signal: stop, afterwards }, log);
+    return EXIT.done;
+  }
+  const signal = AbortSignal.any([stop, AbortSignal.timeout(Math.min(timeoutMs, 2 ** 31 - 1))]);
+  if (await register({ disk, progress, signal, afterwards, failFast: true })) return EXIT.done;
+  if (progress.current === undefined) log.warn("Waiting (AwaitingController): no answer came in time");
+  return EXIT.waiting;
+}
+
+async function printFacts(disk: Disk): Promise<number> {
+  const { nodeName, hostname, addresses, hardware, mtu, sshHostKeys } = discoverFacts(disk);
+  const [fqdn, inventory] = await Promise.all([discoverFqdn(disk, nodeName, addresses[0]), discoverInventory()]);
+  const facts = { nodeName, hostname, fqdn, addresses, hardware, mtu: mtu && Number(mtu), sshHostKeys, inventory };
+  return print(JSON.stringify(facts, (_, value: unknown) => value ?? null, 2));
+}
+
+function print(text: string): number {
+  console.log(text);
+  return EXIT.done;
+}
+
+function wrongUsage(problem: string): number {
+  log.error(problem);
+  console.error(USAGE);
+  return EXIT.usage;
+}
+
+function fail(error: unknown): number {
+  if (errorCode(error)?.startsWith("ERR_PARSE_ARGS")) return wrongUsage(describeError(error));
+  // A SetupError has been reported as the agent's state.
+  if (!(error instanceof SetupError)) log.error(describeError(error));
+  return EXIT.failed;
+}
+
+// A lookup in getaddrinfo, or a program that systeminformation ran, may still hang; neither may keep us alive.
+void main()
+  .catch(fail)
+  .then((code) => setImmediate(() => process.stdout.write("", () => process.exit(code))));

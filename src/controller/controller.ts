@@ -1,0 +1,175 @@
+/** Puts the caches, the election and the reconcilers together, and runs them. */
+import { randomUUID } from "node:crypto";
+import { hostname } from "node:os";
+import { CONTROLLER_NAME } from "../api/names.ts";
+import { platformProblem } from "../api/platform.ts";
+import { Kube } from "../kube/client.ts";
+import type { ConfigSource } from "../kube/connection.ts";
+import { Election } from "../kube/lease.ts";
+import { Transport } from "../kube/transport.ts";
+import { WorkQueue } from "../kube/work-queue.ts";
+import { sleep } from "../runtime/backoff.ts";
+import { KeyedLock } from "../runtime/keyed-lock.ts";
+import type { Log } from "../runtime/log.ts";
+import { describeError } from "../runtime/text.ts";
+import { Throttle } from "../runtime/throttle.ts";
+import { RELEASE } from "../runtime/version.ts";
+import { CachedFleet } from "./cached-fleet.ts";
+import { Caches } from "./caches.ts";
+import type { Context } from "./context.ts";
+import { reconcileCsrs } from "./csrs.ts";
+import { serve } from "./endpoints.ts";
+import type { ControllerOptions } from "./flags.ts";
+import { reconcileHostStatuses } from "./host-statuses.ts";
+import { reconcileHosts } from "./hosts.ts";
+import { reconcileMachines } from "./machines.ts";
+import { Metrics } from "./metrics.ts";
+import { reconcileNodes } from "./nodes.ts";
+import { observe } from "./observer.ts";
+import { PolicyGuard } from "./policy-guard.ts";
+import { Recorder } from "./recorder.ts";
+import { reconcileRequests } from "./requests.ts";
+
+const RECONCILERS = [
+  reconcileRequests,
+  reconcileHosts,
+  reconcileMachines,
+  reconcileCsrs,
+  reconcileNodes,
+  reconcileHostStatuses,
+];
+
+const PROBE_POLICY_EVERY_MS = 30_000;
+/** While hosts may be waiting on it. */
+const PROBE_UNENFORCED_POLICY_EVERY_MS = 1000;
+const LOGGED_FAILURES = { burst: 20, everyMs: 5000 };
+const DRAIN = { everyMs: 20, atMostMs: 500 };
+
+export class Controller {
+  readonly caches = new Caches();
+  readonly fleet = new CachedFleet(this.caches);
+  readonly #options: ControllerOptions;
+  readonly #log: Log;
+  /** Not held back by the election: for reads, the Lease and dry runs. */
+  readonly #kube: Kube;
+  readonly #guard: PolicyGuard;
+  readonly #metrics: Metrics;
+  readonly #election: Election | undefined;
+  readonly #queues = new Map<string, WorkQueue>();
+  readonly #loggedFailures = new Throttle(LOGGED_FAILURES);
+  readonly #stop = new AbortController();
+  #fatal: string | undefined;
+
+  constructor(source: ConfigSource, options: ControllerOptions, log: Log) {
+    // A kubeconfig that cannot be read will not mend itself, so that ends the start.
+    source.load();
+    this.#options = options;
+    this.#log = log;
+    const onFailure = (code: number) => [404, 409, 422].includes(code) || this.#metrics.apiErrors.inc({ code });
+    this.#kube = new Kube(new Transport(source, { onFailure }));
+    this.#guard = new PolicyGuard(this.#kube);
+    this.#metrics = new Metrics({
+      hosts: () => this.caches.hosts.values(),
+      requests: () => this.caches.requests.values(),
+      queueDepths: () => [...this.#queues].map(([name, queue]) => [name, queue.depth]),
+      isLeader: () => this.leading,
+      isPolicyEnforced: () => this.#guard.enforced,
+    });
+    if (options.leaderElect && !options.observeOnly) {
+      const lease = { namespace: options.leaderElectionNamespace, name: CONTROLLER_NAME };
+      const identity = `${hostname()}_${randomUUID()}`;
+      this.#election = new Election({ kube: this.#kube, lease, identity, log, onChange: () => this.#update() });
+    }
+    if (!options.observeOnly) this.#startReconcilers();
+  }
+
+  get leading(): boolean {
+    return !this.#options.observeOnly && (this.#election?.leading ?? true);
+  }
+
+  get ready(): boolean {
+    return this.caches.all().every((cache) => cache.fresh);
+  }
+
+  /** Runs until the signal aborts. Rejects only if this cluster is one that Rollcall must not touch. */
+  async run(stop: AbortSignal): Promise<void> {
+    const { metricsBindAddress, healthProbeBindAddress, observeOnly, watchTimeout } = this.#options;
+    const probes = { "/healthz": () => "ok\n", "/readyz": () => (this.ready ? "ok\n" : undefined) };
+    if (metricsBindAddress) await serve(metricsBindAddress, { "/metrics": () => this.#metrics.registry.metrics() });
+    if (healthProbeBindAddress) await serve(healthProbeBindAddress, probes);
+    this.#log.info("starting", { release: RELEASE });
+
+    const signal = AbortSignal.any([stop, this.#stop.signal]);
+    const watching = { kube: this.#kube, log: this.#log, signal, timeoutSeconds: watchTimeout };
+    const drained = new AbortController();
+    const election = this.#election?.run(drained.signal);
+    await Promise.all([
+      ...this.caches.all().map((cache) => cache.run({ ...watching, onFreshness: () => this.#onFreshness() })),
+      observeOnly ? observe(this.caches, this.#log, signal) : this.#probePolicies(signal),
+    ]);
+
+    // The lease is handed back only once our writes have ended, so that they cannot cross the next leader's.
+    this.#stop.abort();
+    this.#update();
+    const isBusy = () => [...this.#queues.values()].some((queue) => queue.running > 0);
+    for (let ms = 0; ms < DRAIN.atMostMs && isBusy(); ms += DRAIN.everyMs) await sleep(DRAIN.everyMs);
+    drained.abort();
+    await election;
+    this.#kube.transport.close();
+    if (this.#fatal !== undefined) throw new Error(this.#fatal);
+    this.#log.info("stopped");
+  }
+
+  #startReconcilers(): void {
+    const beforeWrite = () => {
+      if (!this.leading) throw new Error("this replica does not hold the lease");
+    };
+    const shared = {
+      kube: new Kube(this.#kube.transport.with({ beforeWrite })),
+      metrics: this.#metrics,
+      queue: this.#queue.bind(this),
+    };
+    const ctx: Context = {
+      ...shared,
+      caches: this.caches,
+      fleet: this.fleet,
+      guard: this.#guard,
+      hostLock: new KeyedLock(),
+      recorder: new Recorder(shared, this.#log),
+    };
+    for (const start of RECONCILERS) start(ctx);
+  }
+
+  #queue(name: string, concurrency: number, reconcile: (key: string) => Promise<void>): WorkQueue {
+    const onError = (key: string, error: unknown, failures: number) => {
+      if (!Number.isInteger(Math.log2(failures)) || !this.#loggedFailures.take()) return;
+      this.#log.error("cannot reconcile, will retry", { queue: name, key, failures, error: describeError(error) });
+    };
+    const queue = new WorkQueue({ concurrency, reconcile, onError });
+    this.#queues.set(name, queue);
+    return queue;
+  }
+
+  #onFreshness(): void {
+    this.#fatal = platformProblem(this.caches.infrastructure.get("cluster"));
+    if (this.#fatal !== undefined) this.#stop.abort();
+    else if (this.ready)
+      this.#log.info("ready", { hosts: this.caches.hosts.size, machines: this.caches.machines.size });
+    this.#update();
+  }
+
+  #update(): void {
+    const isWorking = this.ready && this.leading && !this.#stop.signal.aborted;
+    for (const queue of this.#queues.values()) queue.paused = !isWorking;
+  }
+
+  async #probePolicies(signal: AbortSignal): Promise<void> {
+    for (let probedAt = -Infinity; !signal.aborted; await sleep(PROBE_UNENFORCED_POLICY_EVERY_MS, signal)) {
+      const isAwaited = !this.#guard.enforced && this.caches.requests.size > 0;
+      if (!isAwaited && performance.now() - probedAt < PROBE_POLICY_EVERY_MS) continue;
+      probedAt = performance.now();
+      // If the API server is away, the watches say so.
+      void this.#guard.check().catch(() => undefined);
+    }
+  }
+}

@@ -1,0 +1,77 @@
+/** Approves kubelet's certificates for admitted hosts. */
+import { type CsrContent, isPending } from "../api/csr.ts";
+import { HOST_USER_PREFIX, nameAfter, NODE_USER_PREFIX } from "../api/names.ts";
+import { type Csr, timestamp } from "../api/objects.ts";
+import type { Refusal } from "../api/reasons.ts";
+import { CSRS, HOSTS } from "../api/resources.ts";
+import { ignoring } from "../kube/api-error.ts";
+import type { Kube } from "../kube/client.ts";
+import { readCsr } from "../pki/read-csr.ts";
+import { judgeCsr } from "../registration/approve.ts";
+import type { Context } from "./context.ts";
+import { writeHostStatus } from "./writes.ts";
+
+const contents = new WeakMap<Csr, CsrContent | Refusal>();
+
+/** Parses each version of a CSR once. */
+export function contentOf(csr: Csr): CsrContent | Refusal {
+  const content = contents.get(csr) ?? readCsr(csr.spec.request);
+  contents.set(csr, content);
+  return content;
+}
+
+/** Conditional, so that it cannot land on another CSR of the same name, or beside somebody else's verdict. */
+export function concludeCsr(
+  kube: Kube,
+  csr: Csr,
+  type: "Approved" | "Denied",
+  reason: string,
+  message: string,
+): Promise<Csr> {
+  const condition = { type, status: "True", reason, message, lastUpdateTime: timestamp(new Date()) };
+  return kube.patch(CSRS, csr.metadata, { status: { conditions: [condition] } }, { subresource: "approval" });
+}
+
+export function reconcileCsrs(ctx: Context): void {
+  const { caches, fleet, hostLock } = ctx;
+  const queue = ctx.queue("csrs", 16, async (name) => {
+    const account = nameAfter(HOST_USER_PREFIX, caches.csrs.get(name)?.spec.username);
+    await (account === undefined ? decide(ctx, name) : hostLock.run(account, () => decide(ctx, name)));
+  });
+  const addPending = (csrs: Iterable<Csr>) => {
+    for (const csr of csrs) if (isPending(csr)) queue.add(csr.metadata.name);
+  };
+  const addForHost = (name = "") => {
+    addPending(fleet.csrsBy(HOST_USER_PREFIX + name));
+    addPending(fleet.csrsBy(NODE_USER_PREFIX + (fleet.host(name)?.status?.nodeName ?? name)));
+  };
+  caches.csrs.onChange((before, after) => (after ? addPending([after]) : queue.forget(before?.metadata.name ?? "")));
+  for (const cache of [caches.hosts, caches.machines]) cache.onChange((_, after) => addForHost(after?.metadata.name));
+  caches.onPolicyChange(() => addPending(caches.csrs.values()));
+}
+
+async function decide(ctx: Context, name: string): Promise<void> {
+  const { kube, caches, fleet, recorder } = ctx;
+  const csr = caches.csrs.get(name);
+  const verdict = csr && judgeCsr(csr, contentOf, fleet);
+  if (csr === undefined || verdict === undefined || verdict.action === "leave") return;
+  const subject = { resource: CSRS, metadata: csr.metadata };
+  const conclude = async (type: "Approved" | "Denied", reason: string, message: string) => {
+    const written = await concludeCsr(kube, csr, type, reason, message).catch(ignoring(404));
+    return written && caches.csrs.remember(written);
+  };
+
+  if (verdict.action === "hold") {
+    recorder.refusal({ resource: HOSTS, metadata: verdict.host.metadata }, verdict.refusal);
+  } else if (verdict.action === "deny") {
+    await conclude("Denied", verdict.refusal.reason, verdict.refusal.message);
+    recorder.refusal(subject, verdict.refusal, csr.spec.username);
+  } else {
+    const { host, nodeName, evidence } = verdict;
+    // The name is pinned first, so that no host ever holds certificates for two.
+    await writeHostStatus(ctx, host, { ...host.status, nodeName });
+    if (await conclude("Approved", "RollcallApproved", evidence)) {
+      recorder.note(subject, "Approved", evidence, { signer: csr.spec.signerName });
+    }
+  }
+}

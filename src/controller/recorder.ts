@@ -1,0 +1,87 @@
+import { createHash } from "node:crypto";
+import { type Event, type Metadata, timestamp } from "../api/objects.ts";
+import type { Refusal } from "../api/reasons.ts";
+import { EVENTS, type Resource } from "../api/resources.ts";
+import { ignoring } from "../kube/api-error.ts";
+import type { WorkQueue } from "../kube/work-queue.ts";
+import type { Fields, Log } from "../runtime/log.ts";
+import { Throttle } from "../runtime/throttle.ts";
+import type { Context } from "./context.ts";
+
+export interface Subject {
+  readonly resource: Resource<unknown>;
+  readonly metadata: Metadata;
+}
+
+/** About as long as the API server keeps an Event. */
+const REPEAT_AFTER_MS = 60 * 60_000;
+const STRANGERS = { burst: 25, everyMs: 10_000 };
+/** Events are written behind the real work, and past this backlog only the log has them. */
+const MAX_UNWRITTEN_EVENTS = 5000;
+
+/** Tells operators what was decided: a log line, an Event and, for a refusal, a metric, all with one reason. */
+export class Recorder {
+  readonly #log: Log;
+  readonly #metrics: Context["metrics"];
+  readonly #queue: WorkQueue;
+  readonly #unwritten = new Map<string, Event>();
+  readonly #repeats = new Throttle({ burst: 1, everyMs: REPEAT_AFTER_MS });
+  readonly #strangers = new Throttle(STRANGERS);
+
+  constructor({ kube, metrics, queue }: Pick<Context, "kube" | "metrics" | "queue">, log: Log) {
+    this.#log = log;
+    this.#metrics = metrics;
+    this.#queue = queue("events", 1, async (name) => {
+      const event = this.#unwritten.get(name);
+      // 409: another replica, or this one before a restart, has said so already. 403: the namespace is going away.
+      if (event !== undefined) await kube.create(EVENTS, event).catch(ignoring(403, 404, 409, 422));
+      this.#unwritten.delete(name);
+    });
+  }
+
+  /** Something was done. `message` says on what evidence, or by whose command. */
+  action(subject: Subject, reason: string, message: string, fields?: Fields): void {
+    this.note(subject, reason, message, fields);
+    this.#emit(subject, "Normal", reason, message, `${subject.metadata.uid} ${reason} ${message}`);
+  }
+
+  /** Something was done, and the object itself keeps the record. */
+  note({ resource, metadata }: Subject, reason: string, message: string, fields?: Fields): void {
+    this.#log.info(message, { reason, kind: resource.kind, name: metadata.name, ...fields });
+  }
+
+  /** Says a reason once an hour for each subject, however often it recurs. */
+  refusal(subject: Subject, refusal: Refusal, about = subject.metadata.uid ?? ""): void {
+    const { reason, message } = refusal;
+    this.#metrics.refusals.inc({ reason });
+    if (!this.#repeats.take(`${about} ${reason}`)) return;
+    this.#log.warn(message, { reason, kind: subject.resource.kind, name: subject.metadata.name });
+    this.#emit(subject, "Warning", reason, message, `${about} ${reason}`);
+  }
+
+  /** For refusals that anyone with the bootstrap credential can cause at will, which share one allowance. */
+  strangerRefusal(subject: Subject, refusal: Refusal, about: string): void {
+    const isNews = this.#repeats.waitMs(`${about} ${refusal.reason}`) === 0;
+    if (isNews && this.#strangers.take()) this.refusal(subject, refusal, about);
+    else this.#metrics.refusals.inc({ reason: refusal.reason });
+  }
+
+  #emit({ resource, metadata }: Subject, type: string, reason: string, message: string, identity: string): void {
+    if (this.#unwritten.size >= MAX_UNWRITTEN_EVENTS) return;
+    const { name, namespace, uid } = metadata;
+    const eventName = `rollcall.${createHash("sha256").update(identity).digest("hex").slice(0, 20)}`;
+    const now = timestamp(new Date());
+    this.#unwritten.set(eventName, {
+      metadata: { name: eventName, namespace: namespace ?? "default" },
+      involvedObject: { apiVersion: resource.apiVersion, kind: resource.kind, name, namespace, uid },
+      source: { component: "rollcall" },
+      type,
+      reason,
+      message,
+      firstTimestamp: now,
+      lastTimestamp: now,
+      count: 1,
+    });
+    this.#queue.add(eventName);
+  }
+}

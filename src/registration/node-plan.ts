@@ -1,0 +1,87 @@
+/** A linked Node's labels, annotations and taints: what its sources want, less what has left them, plus everybody else's. */
+import * as v from "valibot";
+import { ANNOTATIONS } from "../api/names.ts";
+import type { Machine, Node, Taint } from "../api/objects.ts";
+import { type Fleet, hostOfMachine, isHostMachine } from "./fleet.ts";
+import { designNode, MACHINE_SPEC, type NodeDesign, taintId } from "./labels.ts";
+import { machineOfNode } from "./link.ts";
+
+export interface NodeFields {
+  readonly metadata: { readonly labels: Record<string, string>; readonly annotations: Record<string, string> };
+  readonly spec: { readonly taints: readonly Taint[] };
+}
+
+export interface NodePlan {
+  readonly machine: Machine;
+  readonly design: NodeDesign;
+  readonly before: NodeFields;
+  readonly after: NodeFields;
+}
+
+const Keys = v.optional(v.array(v.string()), []);
+const Owned = v.pipe(v.string(), v.parseJson(), v.object({ labels: Keys, annotations: Keys, taints: Keys }));
+type Owned = v.InferOutput<typeof Owned>;
+
+export function ownedKeys(node: Node): Owned {
+  const result = v.safeParse(Owned, node.metadata.annotations?.[ANNOTATIONS.owned]);
+  return result.success ? result.output : { labels: [], annotations: [], taints: [] };
+}
+
+/** Gives nothing for a Node that must be left as it is. */
+export function planNode(node: Node, fleet: Fleet): NodePlan | undefined {
+  const machine = machineOfNode(node, fleet);
+  if (machine === undefined) return undefined;
+  const host = hostOfMachine(machine, fleet);
+  // GitOps may be re-creating the Host, and taking a role label off meanwhile could reboot the node.
+  if (isHostMachine(machine, fleet) && host?.status === undefined) return undefined;
+
+  const design = designNode({ node, machine, host, policy: fleet.policy });
+  const { labels = {}, annotations = {} } = node.metadata;
+  const before = { metadata: { labels, annotations }, spec: { taints: node.spec?.taints ?? [] } };
+  return { machine, design, before, after: apply(design, machine, before, ownedKeys(node)) };
+}
+
+function apply(design: NodeDesign, machine: Machine, { metadata, spec }: NodeFields, owned: Owned): NodeFields {
+  // A key that somebody else already set as we want it stays theirs. The Machine's spec is the exception: whoever
+  // copied it there, be it the stock nodelink or machine-node-linker, did so on the spec's behalf.
+  const ourLabels = [...design.labels].filter(
+    ([key, { value, source }]) =>
+      owned.labels.includes(key) || source === MACHINE_SPEC || metadata.labels[key] !== value,
+  );
+  const present = new Map(spec.taints.map((taint) => [taintId(taint), taint]));
+  const ourTaints = [...design.taints].filter(([id, { value, source }]) => {
+    const theirs = owned.taints.includes(id) ? undefined : present.get(id);
+    return theirs === undefined || (source === MACHINE_SPEC && (theirs.value ?? "") === (value.value ?? ""));
+  });
+  const ourAnnotations = Object.entries(machine.spec?.metadata?.annotations ?? {}).filter(
+    ([key]) => key !== ANNOTATIONS.owned && key !== ANNOTATIONS.machine,
+  );
+
+  const taints = new Map([...present].filter(([id]) => !owned.taints.includes(id) || design.taints.has(id)));
+  for (const [id, { value: taint }] of ourTaints) {
+    // An equal taint is kept as it is, with the time at which it was added.
+    if (!taints.has(id) || (taints.get(id)?.value ?? "") !== (taint.value ?? "")) taints.set(id, taint);
+  }
+  const record = Object.entries({ labels: ourLabels, annotations: ourAnnotations, taints: ourTaints })
+    .filter(([, entries]) => entries.length > 0)
+    .map(([kind, entries]) => [kind, entries.map(([key]) => key).toSorted((a, b) => (a < b ? -1 : 1))]);
+  return {
+    metadata: {
+      labels: {
+        ...without(metadata.labels, owned.labels),
+        ...Object.fromEntries(ourLabels.map(([key, { value }]) => [key, value])),
+      },
+      annotations: {
+        ...without(metadata.annotations, [...owned.annotations, ANNOTATIONS.owned]),
+        ...Object.fromEntries(ourAnnotations),
+        [ANNOTATIONS.machine]: `${machine.metadata.namespace}/${machine.metadata.name}`,
+        ...(record.length > 0 && { [ANNOTATIONS.owned]: JSON.stringify(Object.fromEntries(record)) }),
+      },
+    },
+    spec: { taints: [...taints.values()] },
+  };
+}
+
+function without(map: Readonly<Record<string, string>>, keys: readonly string[]): Record<string, string> {
+  return Object.fromEntries(Object.entries(map).filter(([key]) => !keys.includes(key)));
+}

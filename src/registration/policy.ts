@@ -1,0 +1,48 @@
+import { type CertificateMode, DEFAULT_ADMIT_BY, type RollcallConfig } from "../api/config.ts";
+import type { Proof } from "../api/host.ts";
+import type { ClusterNetwork, Infrastructure } from "../api/objects.ts";
+import { quote } from "../api/reasons.ts";
+import { type Network, parseNetwork } from "../net/network.ts";
+
+/** RollcallConfig, parsed, with its defaults and with what OpenShift's own objects add. */
+export interface Policy {
+  readonly machineNetworks: readonly Network[];
+  readonly reservedNetworks: readonly Network[];
+  readonly externalIPNetworks: readonly Network[];
+  readonly domains: readonly string[];
+  readonly admitBy: readonly Proof[];
+  readonly certificates: CertificateMode;
+  readonly nodeLabels: Readonly<Record<"controlPlane" | "worker", Readonly<Record<string, string>>>>;
+  /** The domain under which the API and ingress names lie, where the cluster says. */
+  readonly clusterDomain: string | undefined;
+  /** Set if a network cannot be read. Skipping it could widen the policy, so no new claim passes meanwhile. */
+  readonly problem: string | undefined;
+}
+
+export function policyFrom(config?: RollcallConfig, infrastructure?: Infrastructure, network?: ClusterNetwork): Policy {
+  const spec = config?.spec ?? {};
+  let problem: string | undefined;
+  const networks = (field: string, texts: readonly string[] = []) =>
+    texts.flatMap((text) => {
+      const parsed = parseNetwork(text);
+      if (parsed === undefined) problem ??= `RollcallConfig's ${field} holds ${quote(text)}, which is not a network`;
+      return parsed ?? [];
+    });
+  const pods = network?.spec?.clusterNetwork?.map(({ cidr }) => cidr ?? "") ?? [];
+  const clusterRanges = [...pods, ...(network?.spec?.serviceNetwork ?? [])].flatMap((cidr) => parseNetwork(cidr) ?? []);
+  const parsed = {
+    machineNetworks: networks("machineNetworks", spec.machineNetworks),
+    reservedNetworks: [...networks("reservedNetworks", spec.reservedNetworks), ...clusterRanges],
+    externalIPNetworks: networks("externalIPNetworks", spec.externalIPNetworks),
+  };
+  return {
+    ...parsed,
+    problem,
+    domains: spec.domains ?? [],
+    // Deleting a strict config must not let in what it kept out.
+    admitBy: config === undefined ? [] : (spec.admitBy ?? DEFAULT_ADMIT_BY),
+    certificates: spec.certificates ?? "Rollcall",
+    nodeLabels: { controlPlane: spec.nodeLabels?.controlPlane ?? {}, worker: spec.nodeLabels?.worker ?? {} },
+    clusterDomain: /^https:\/\/api\.([^:/]+)/.exec(infrastructure?.status?.apiServerURL ?? "")?.[1],
+  };
+}
