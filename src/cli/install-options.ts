@@ -1,19 +1,18 @@
 /** The flags that `render` and `install` share. */
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { CERTIFICATE_MODES, type CertificateMode, DEFAULT_ADMIT_BY } from "../api/config.ts";
-import { type Proof, PROOFS } from "../api/host.ts";
+import { CERTIFICATE_MODES, DEFAULT_ADMIT_BY } from "../api/config.ts";
+import { PROOFS } from "../api/host.ts";
 import { NAMESPACE } from "../api/names.ts";
+import type { PolicyFlags } from "../install/cluster-networks.ts";
+import { isImageReference } from "../install/images.ts";
 import { parseDnsName } from "../net/dns-name.ts";
 import { parseNetwork } from "../net/network.ts";
 
-export interface InstallOptions {
-  readonly machineNetwork?: string[];
-  readonly reservedNetwork?: string[];
-  readonly externalIpNetwork?: string[];
-  readonly domain?: string[];
-  readonly admitBy?: Proof[];
-  readonly certificates?: CertificateMode;
+export interface InstallOptions extends PolicyFlags {
   readonly namespace?: string;
+  readonly image?: string;
+  readonly ignoreMirrors?: boolean;
+  readonly nodePath?: string;
 }
 
 type Parser<T> = (text: string) => T;
@@ -46,6 +45,21 @@ export const dnsLabel = checked(
   "at most 63 lower-case letters, digits and '-'",
 );
 
+const image = checked(
+  (text) => (isImageReference(text) ? text : undefined),
+  "an image with its registry, such as registry.example.com/ubi9/nodejs-24-minimal:latest",
+);
+const hostPath = checked(
+  (text) => (/^(\/[\w.+@-]+)+$/.test(text) ? text : undefined),
+  "an absolute path on the hosts, such as /usr/local/bin/node",
+);
+
+export function imageOption(): Option {
+  return new Option("--image <ref>", 'the Node.js 24 image to run in (default: see "rollcall images")').argParser(
+    image,
+  );
+}
+
 export function admitByOption(): Option {
   const description = `the proofs that admit a listed host (default: ${DEFAULT_ADMIT_BY.join(",")})`;
   return new Option("--admit-by <proofs>", description).argParser(listOf(proof));
@@ -61,5 +75,8 @@ export function withInstallOptions(command: Command): Command {
     .addOption(
       new Option("--certificates <approver>", "who approves kubelet's certificates").choices(CERTIFICATE_MODES),
     )
-    .option("--namespace <name>", `where the controller runs (default: ${NAMESPACE})`, dnsLabel);
+    .option("--namespace <name>", `where the controller runs (default: ${NAMESPACE})`, dnsLabel)
+    .addOption(imageOption())
+    .option("--ignore-mirrors", "use the image although the cluster's mirrors cannot serve it")
+    .option("--node-path <path>", "run the agent with a Node.js that is on the hosts, not in the image", hostPath);
 }

@@ -1,11 +1,24 @@
 import { Command } from "commander";
 import { RELEASE } from "../runtime/version.ts";
 import { controllerCommand } from "./controller.ts";
+import { ignitionCommand } from "./ignition.ts";
+import { imagesCommand } from "./images.ts";
+import { installCommand } from "./install.ts";
+import { inventoryCommand } from "./inventory.ts";
 import { renderCommand } from "./render.ts";
+import { uninstallCommand } from "./uninstall.ts";
 
 /** The commands under the headings of `--help`. */
 const GROUPS: Readonly<Record<string, readonly Command[]>> = {
-  "Install:": [renderCommand(), controllerCommand()],
+  "Install:": [
+    renderCommand(),
+    installCommand(),
+    uninstallCommand(),
+    inventoryCommand(),
+    ignitionCommand(),
+    imagesCommand(),
+    controllerCommand(),
+  ],
   "Hosts:": [],
   "Troubleshoot:": [],
 };

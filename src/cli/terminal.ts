@@ -17,6 +17,10 @@ export function remark(...lines: readonly string[]): void {
   process.stderr.write(lines.map((line) => `${printable(line)}\n`).join(""));
 }
 
+export function warn(warnings: readonly string[]): void {
+  process.stderr.write(warnings.map((warning) => `warning: ${printable(warning)}\n`).join(""));
+}
+
 export type DataFormat = "json" | "yaml";
 
 export function outputOption(...formats: readonly string[]): Option {

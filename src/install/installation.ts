@@ -5,6 +5,7 @@ import { CONFIGS } from "../api/resources.ts";
 import { controller, type ControllerOptions } from "./controller.ts";
 import { CORE_DEFINITIONS, crd } from "./crds.ts";
 import { type Manifest, owned } from "./manifest.ts";
+import { metricsService, MONITORED_NAMESPACE_LABELS, monitoring } from "./monitoring.ts";
 import { policies } from "./policies.ts";
 import { rbac } from "./rbac.ts";
 
@@ -12,6 +13,8 @@ export interface Installation extends ControllerOptions {
   readonly config: ConfigSpec;
   readonly hosts?: readonly Manifest[];
   readonly machineConfigs?: readonly Manifest[];
+  /** The cluster is known to have Prometheus's kinds. */
+  readonly monitored?: boolean;
 }
 
 export interface Stage {
@@ -36,19 +39,23 @@ export function stagesOf(installation: Installation): Stage[] {
     // These come before the controller, which would otherwise run with no policy and adopt listed hosts as unlisted.
     { name: "40", manifests: [{ apiVersion, kind, metadata: { name: names.CONFIG_NAME }, spec: config }] },
     { name: "50", manifests: hosts },
-    { name: "60", manifests: controller(installation).map(owned) },
+    { name: "60", manifests: [...controller(installation), metricsService(namespace)].map(owned) },
+    { name: "65", manifests: installation.monitored ? monitoring(installation).map(owned) : [] },
     { name: "70", manifests: machineConfigs.map(owned) },
   ];
 }
 
-function namespaces({ namespace, abilities }: Installation): Manifest[] {
+function namespaces({ namespace, abilities, monitored }: Installation): Manifest[] {
   const ours: string[] = [names.NAMESPACE, names.HOSTS_NAMESPACE];
-  const labels = abilities.restrictedPods ? { "pod-security.kubernetes.io/enforce": "restricted" } : undefined;
+  const labelsOf = (name: string) => ({
+    ...(abilities.restrictedPods && { "pod-security.kubernetes.io/enforce": "restricted" }),
+    ...(monitored && name === names.NAMESPACE && MONITORED_NAMESPACE_LABELS),
+  });
   // A cluster's default node selector would contradict the controller's own.
   const annotations = { "openshift.io/node-selector": "" };
   const common = { apiVersion: "v1", kind: "Namespace" };
   return [
-    ...ours.map((name) => owned({ ...common, metadata: { name, labels, annotations } })),
+    ...ours.map((name) => owned({ ...common, metadata: { name, labels: labelsOf(name), annotations } })),
     ...(ours.includes(namespace) ? [] : [{ ...common, metadata: { name: namespace, annotations } }]),
   ];
 }

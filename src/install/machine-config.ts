@@ -1,5 +1,6 @@
 import { gzipSync } from "fflate/browser";
 import { parse } from "yaml";
+import type { Manifest } from "./manifest.ts";
 
 export interface MachineConfigOptions {
   /** A MachineConfigPool's name. */
@@ -18,7 +19,7 @@ interface Entry {
   readonly workersOnly?: boolean;
 }
 
-interface Template {
+interface Template extends Manifest {
   readonly spec: {
     readonly config: { readonly storage: { readonly files: Entry[] }; readonly systemd: { readonly units: Entry[] } };
   };
@@ -27,7 +28,7 @@ interface Template {
 const CONTROL_PLANE_POOLS = new Set(["master", "arbiter"]);
 
 /** The same options give the same bytes everywhere, because any change is rolled out to every node of the pool. */
-export function machineConfig({ pool, image, nodePath = "", agentBundle, templates }: MachineConfigOptions): object {
+export function machineConfig({ pool, image, nodePath = "", agentBundle, templates }: MachineConfigOptions): Manifest {
   const sources: Record<string, string> = { ...templates, "dist/agent.js": agentBundle };
   function source(path: string): string {
     const text = sources[path];
@@ -57,7 +58,7 @@ function fill(text: string, values: Record<string, string>): string {
   return text.replace(/\$\{(\w+)\}/g, (placeholder, name: string) => values[name] ?? placeholder);
 }
 
-function shellWord(text: string): string {
+export function shellWord(text: string): string {
   return `'${text.replaceAll("'", String.raw`'\''`)}'`;
 }
 

@@ -8,7 +8,7 @@ export interface Manifest {
   readonly [field: string]: unknown;
 }
 
-const MANAGED_BY = { key: "app.kubernetes.io/managed-by", value: "rollcall-cli" } as const;
+export const MANAGED_BY = { key: "app.kubernetes.io/managed-by", value: "rollcall-cli" } as const;
 
 /** Selects what `render` or `install` made, and so what an upgrade may prune. */
 export const OWNED_SELECTOR = `${MANAGED_BY.key}=${MANAGED_BY.value}`;

@@ -1,9 +1,67 @@
-import { stringify, type Tags } from "yaml";
+import {
+  defineScalarTag,
+  dump,
+  DUMP_SCHEMA,
+  FAILSAFE_SCHEMA,
+  loadAll,
+  mergeTag,
+  NOT_RESOLVED,
+  nullCoreTag,
+  YAMLException,
+} from "js-yaml";
+import { InputError } from "../api/input-error.ts";
 
-// Go also takes 0O17, 0X1F and 1_0e3 for numbers, and a serial can look like any of them.
-const GO_NUMBERS: Tags = [{ tag: "!number", default: true, test: /^[-+.]*\d[-+.\w]*$/, resolve: String }];
+function plainScalars(pattern: RegExp, convert: (text: string) => unknown): ReturnType<typeof defineScalarTag> {
+  const resolve = (text: string) => (pattern.test(text) ? convert(text) : NOT_RESOLVED);
+  return defineScalarTag("!plain", { implicit: true, resolve, identify: () => false });
+}
 
-/** Kubernetes reads YAML 1.1, where an unquoted "no" or "0123" is not text. */
+// Kubernetes reads YAML 1.1 with Go, which takes "no", 0123 and even 0O17 for something other than text.
+const WRITING = DUMP_SCHEMA.withTags(plainScalars(/^[-+.]*\d[-+.\w]*$/, Number));
+
+// Only what String() gives back unchanged stops being text, so a serial such as 00123 or 12E4 survives.
+const READING = FAILSAFE_SCHEMA.withTags(
+  nullCoreTag,
+  mergeTag,
+  plainScalars(/^(true|false|0|-?[1-9]\d{0,14})$/, JSON.parse),
+);
+
 export function yamlText(data: unknown): string {
-  return stringify(data, { version: "1.1", compat: GO_NUMBERS, lineWidth: 0, aliasDuplicateObjects: false });
+  return dump(data, { schema: WRITING, lineWidth: -1, noRefs: true, skipInvalid: true, quoteStyle: "double" });
+}
+
+/** The documents of a file, without the empty ones. An error never quotes the file, which may hold a pull secret. */
+export function yamlDocuments(text: string, file: string): unknown[] {
+  try {
+    return loadAll(text, { schema: READING }).filter((document) => document !== null && document !== undefined);
+  } catch (error) {
+    if (!(error instanceof YAMLException)) throw error;
+    const hint = text.includes("\u00a0") ? "; the file has no-break spaces, which YAML does not take for spaces" : "";
+    throw new InputError(
+      `${file} is not valid UTF-8 YAML: line ${(error.mark?.line ?? 0) + 1}: ${error.reason}${hint}`,
+    );
+  }
+}
+
+export type Mapping = Readonly<Record<string, unknown>>;
+
+export function isMapping(value: unknown): value is Mapping {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+/** The value under these keys, if every step to it is a mapping. As for Go's decoder, letter case does not matter. */
+export function dig(value: unknown, ...keys: readonly string[]): unknown {
+  return keys.reduce((parent, key) => (isMapping(parent) ? fieldOf(parent, key) : undefined), value) ?? undefined;
+}
+
+function fieldOf(mapping: Mapping, key: string): unknown {
+  if (key in mapping) return mapping[key];
+  const folded = key.toLowerCase();
+  return mapping[Object.keys(mapping).find((each) => each.toLowerCase() === folded) ?? key];
+}
+
+/** A scalar as it was written. */
+export function scalarText(value: unknown): string | undefined {
+  const isScalar = typeof value === "string" || typeof value === "number" || typeof value === "boolean";
+  return isScalar ? String(value) : undefined;
 }

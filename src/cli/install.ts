@@ -1,0 +1,25 @@
+import { type Command, Option } from "commander";
+import { clusterOf, command } from "./command.ts";
+import { type ConfirmOptions, withConfirmOptions } from "./confirm.ts";
+import { dnsLabel, type InstallOptions, listOf, withInstallOptions } from "./install-options.ts";
+
+export interface ClusterInstallOptions extends InstallOptions, ConfirmOptions {
+  readonly agent?: readonly string[];
+  readonly observeOnly?: boolean;
+  readonly monitoring: boolean;
+}
+
+export function installCommand(): Command {
+  const observeOnly = new Option("--observe-only", "let the controller only read, and report what it would change");
+  const install = command("install", "Install or upgrade Rollcall on a running cluster", [
+    "rollcall install --observe-only",
+    "rollcall install --machine-network 192.0.2.0/24",
+    "rollcall install --agent worker --agent master --dry-run",
+  ])
+    .option("--agent <pool>", "also put the agent on a MachineConfigPool's nodes; repeatable", listOf(dnsLabel))
+    .addOption(observeOnly.conflicts("agent"));
+  withInstallOptions(install).option("--no-monitoring", "add no ServiceMonitor and no alerts");
+  return withConfirmOptions(install).action(async (options: ClusterInstallOptions, running: Command) =>
+    (await import("./install-action.ts")).install(clusterOf(running), options),
+  );
+}

@@ -1,0 +1,93 @@
+import { join } from "node:path";
+import { InputError } from "../api/input-error.ts";
+import { NAMESPACE } from "../api/names.ts";
+import { abilitiesOf, ALL_ABILITIES, whyNoAgents } from "../install/abilities.ts";
+import { configFor, NO_NETWORKS } from "../install/cluster-networks.ts";
+import { DEFAULT_IMAGE, mirrorProblem, mirrorsOfObjects } from "../install/images.ts";
+import { DEFAULT_MACHINE_NETWORK, type InstallConfig, readInstallConfig } from "../install/install-config.ts";
+import { agentConfig } from "../install/install-plan.ts";
+import { type Stage, stagesOf } from "../install/installation.ts";
+import { neverAdmitted } from "../install/inventory.ts";
+import { shellWord } from "../install/machine-config.ts";
+import { renderedFiles } from "../install/rendered-files.ts";
+import { dig } from "../install/yaml-text.ts";
+import { ASSETS } from "./assets.ts";
+import { type InstallerDirectory, readInstallerDirectory } from "./installer-directory.ts";
+import { loadInventory } from "./inventory-file.ts";
+import type { RenderOptions } from "./render.ts";
+import { replaceRenderedFiles } from "./rendered-folder.ts";
+import { counted, print, printLines, remark, warn } from "./terminal.ts";
+
+export async function render(options: RenderOptions): Promise<void> {
+  const { dir, image = DEFAULT_IMAGE, nodePath, controllerOnly } = options;
+  const directory = await readInstallerDirectory(dir);
+  const problems: string[] = [];
+  const operatorNetwork = directory.manifests.find(
+    (object) => dig(object, "kind") === "Network" && dig(object, "apiVersion") === "operator.openshift.io/v1",
+  );
+  const source = directory.installConfig;
+  const installConfig = source && readInstallConfig(source.document, operatorNetwork, problems);
+  const config = configFor(installConfig?.networks ?? NO_NETWORKS, options, problems);
+
+  const mirrors = [...(installConfig?.mirrors ?? []), ...mirrorsOfObjects(directory.manifests)];
+  const unserved = options.ignoreMirrors ? undefined : mirrorProblem(image, mirrors);
+  if (unserved) problems.push(unserved);
+
+  const version = options.openshiftVersion ?? directory.version;
+  const release = version === undefined ? undefined : ({ product: "OpenShift", version } as const);
+  const abilities = release ? abilitiesOf(release) : ALL_ABILITIES;
+  if (release && !abilities.agents && !controllerOnly) problems.push(`${whyNoAgents(release)}; pass --controller-only`);
+  if (problems.length > 0) throw new InputError(`cannot render for ${source?.path ?? dir}`, problems);
+
+  const entries = options.inventory === undefined ? [] : await loadInventory(options.inventory);
+  const pools = controllerOnly ? [] : [...new Set(["master", "worker", ...(options.pool ?? [])])];
+  const { agent: agentBundle, controller: controllerBundle, templates } = ASSETS;
+  const stages = stagesOf({
+    namespace: options.namespace ?? NAMESPACE,
+    image,
+    controllerBundle,
+    observeOnly: false,
+    abilities: { ...abilities, agents: !controllerOnly },
+    config,
+    hosts: entries.map(({ host }) => ({ ...host })),
+    machineConfigs: pools.map((pool) => agentConfig({ pool, image, nodePath, agentBundle, templates })),
+  });
+  const folder = join(dir, "openshift");
+  const files = renderedFiles(stages);
+  const removed = replaceRenderedFiles(folder, files);
+
+  if (source) print(`Read the networks from ${source.path}`);
+  print(`Wrote ${counted(files.size, "file")} to ${folder}:`);
+  printLines(kindCounts(stages));
+  if (removed.length > 0) print(`Removed ${counted(removed.length, "file")} of an earlier run`);
+  if (config.machineNetworks?.length === 0) warn([whyAnyAddress(dir, installConfig)]);
+  warn(neverAdmitted(entries, config.admitBy ?? []));
+  if (!controllerOnly && !options.inventory) remark('With no --inventory, each new host waits for "rollcall approve".');
+  printLines(nextSteps(dir, directory));
+}
+
+function kindCounts(stages: readonly Stage[]): string[] {
+  const counts = new Map<string, number>();
+  for (const { kind } of stages.flatMap(({ manifests }) => manifests)) counts.set(kind, (counts.get(kind) ?? 0) + 1);
+  return [...counts].map(([kind, count]) => `${String(count).padStart(6)} ${kind}`);
+}
+
+function whyAnyAddress(dir: string, installConfig: InstallConfig | undefined): string {
+  const cause = installConfig
+    ? `the machine network ${DEFAULT_MACHINE_NETWORK} is the installer's default, so it is not taken as policy`
+    : `${dir} has no install-config.yaml or manifests/cluster-config.yaml`;
+  return `${cause}: hosts may claim addresses in any network until you pass --machine-network`;
+}
+
+function nextSteps(dir: string, { installConfig, isAgentBased }: InstallerDirectory): string[] {
+  const typed = (path: string) => (/^[\w./:@+-]+$/.test(path) ? path : shellWord(path));
+  const at = `--dir ${typed(dir)}`;
+  if (isAgentBased) return [`Next: openshift-install agent create pxe-files ${at}`];
+  if (installConfig?.path.endsWith("install-config.yaml")) {
+    // The installer may discard an openshift/ that it finds before it has made its own.
+    return [`Next: openshift-install create manifests ${at}`, "      and then this command again"];
+  }
+  const next = `Next: openshift-install create ignition-configs ${at}`;
+  const apply = `oc apply --server-side -f ${typed(join(dir, "openshift"))}`;
+  return installConfig ? [next] : [next, `  or, on a running cluster: ${apply}`];
+}
