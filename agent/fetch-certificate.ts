@@ -4,6 +4,7 @@ import type { Csr } from "../src/api/objects.ts";
 import { CSRS } from "../src/api/resources.ts";
 import type { Kube } from "../src/kube/client.ts";
 import { generateKey } from "../src/pki/keys.ts";
+import { makeClientCsr } from "../src/pki/make-csr.ts";
 import { type Attempt, StartOver } from "./attempt.ts";
 import { awaitObject } from "./await-object.ts";
 import { writeClientCertificate } from "./kubelet-files.ts";
@@ -15,8 +16,6 @@ export async function fetchCertificate(
   kube: Kube,
   nodeName: string,
 ): Promise<void> {
-  // The ASN.1 schemas take a while to set up, and most runs need no certificate.
-  const { makeClientCsr } = await import("../src/pki/make-csr.ts");
   const key = generateKey();
   const request = Buffer.from(makeClientCsr(nodeName, key)).toString("base64");
   const spec = { request, signerName: CLIENT_SIGNER, usages: ["digital signature", "client auth"] };

@@ -56,7 +56,7 @@ async function bundle(entry, name, { without, define, ...options }) {
       "node-cron": createRequire(import.meta.url).resolve("node-cron"),
     },
     plugins: [leaveOut([...HTTP_STACKS, ...CLOUD_LOGINS, ...without])],
-    define: { ROLLCALL_VERSION: JSON.stringify(version), ...define },
+    define: { "process.env.NODE_ENV": '"production"', ROLLCALL_VERSION: JSON.stringify(version), ...define },
     ...options,
   });
   return read(`dist/${name}.js`);

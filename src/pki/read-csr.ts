@@ -5,11 +5,10 @@ import type { CsrContent } from "../api/csr.ts";
 import { NODES_GROUP } from "../api/names.ts";
 import { quote, type Refusal, refuse } from "../api/reasons.ts";
 import { type Address, parseAddress } from "../net/address.ts";
-import { OIDS } from "./make-csr.ts";
 
 export const MAX_CSR_LENGTH = 16_384;
 
-const EXTENSION_REQUEST = "1.2.840.113549.1.9.14";
+const OIDS = { commonName: "2.5.4.3", organization: "2.5.4.10", extensionRequest: "1.2.840.113549.1.9.14" };
 
 // Nothing may stand around the one block: where two parsers could choose different blocks, we might approve one
 // request and the signer sign another.
@@ -52,7 +51,7 @@ function readAlternativeNames(attributes: x509.Attribute[]): Pick<CsrContent, "d
   const dnsNames: string[] = [];
   const addresses: Address[] = [];
   for (const attribute of attributes) {
-    if (attribute.type !== EXTENSION_REQUEST) throw new Error(`it has attribute ${attribute.type}`);
+    if (attribute.type !== OIDS.extensionRequest) throw new Error(`it has attribute ${attribute.type}`);
     for (const extension of attribute.values.flatMap((value) => [...AsnConvert.parse(value, x509.Extensions)])) {
       if (extension.extnID !== x509.id_ce_subjectAltName) throw new Error(`it asks for extension ${extension.extnID}`);
       for (const name of AsnConvert.parse(extension.extnValue, x509.SubjectAlternativeName)) {
