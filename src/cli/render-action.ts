@@ -9,7 +9,7 @@ import { agentConfig } from "../install/install-plan.ts";
 import { type Stage, stagesOf } from "../install/installation.ts";
 import { neverAdmitted } from "../install/inventory.ts";
 import { shellWord } from "../install/machine-config.ts";
-import { renderedFiles } from "../install/rendered-files.ts";
+import { AGENT_ISO_KIB, embeddedKiB, renderedFiles } from "../install/rendered-files.ts";
 import { dig } from "../install/yaml-text.ts";
 import { ASSETS } from "./assets.ts";
 import { type InstallerDirectory, readInstallerDirectory } from "./installer-directory.ts";
@@ -61,6 +61,7 @@ export async function render(options: RenderOptions): Promise<void> {
   printLines(kindCounts(stages));
   if (removed.length > 0) print(`Removed ${counted(removed.length, "file")} of an earlier run`);
   if (config.machineNetworks?.length === 0) warn([whyAnyAddress(dir, installConfig)]);
+  if (directory.isAgentBased) warn(isoWarnings(embeddedKiB(files)));
   warn(neverAdmitted(entries, config.admitBy ?? []));
   if (!controllerOnly && !options.inventory) remark('With no --inventory, each new host waits for "rollcall approve".');
   printLines(nextSteps(dir, directory));
@@ -77,6 +78,14 @@ function whyAnyAddress(dir: string, installConfig: InstallConfig | undefined): s
     ? `the machine network ${DEFAULT_MACHINE_NETWORK} is the installer's default, so it is not taken as policy`
     : `${dir} has no install-config.yaml or manifests/cluster-config.yaml`;
   return `${cause}: hosts may claim addresses in any network until you pass --machine-network`;
+}
+
+function isoWarnings(sizeKiB: number): string[] {
+  if (sizeKiB <= AGENT_ISO_KIB) return [];
+  return [
+    `these files take about ${sizeKiB} KiB of an agent ISO, which has room for ${AGENT_ISO_KIB}: boot by PXE, ` +
+      'or make the ISO without them and run "rollcall install --agent worker --agent master" once the cluster is up',
+  ];
 }
 
 function nextSteps(dir: string, { installConfig, isAgentBased }: InstallerDirectory): string[] {

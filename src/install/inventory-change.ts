@@ -24,17 +24,15 @@ export function hostChange(listed: Host, live: Host | undefined, mirror: Mirror 
   const superseded = [
     ...DECISIONS.filter((field) => differs(listed.spec?.[field], host.spec?.[field])),
     ...(differs(listed.spec?.match?.secretHash, host.spec?.match?.secretHash) ? ["secretHash"] : []),
-    ...(differs(pinOf(listed)?.keyFingerprint, (pin ?? pinOf(host))?.keyFingerprint) ? ["pin"] : []),
+    ...(differs(pinOf(listed)?.keyFingerprint, (pin ?? pinOf(host) ?? mirror?.pin)?.keyFingerprint) ? ["pin"] : []),
   ];
   const verb = live === undefined ? "create" : isDeepStrictEqual(host, live) ? "keep" : "update";
   return { verb, host, pin, superseded };
 }
 
-function created({ status, ...host }: Host, mirror: Mirror | undefined): Host {
-  const isCurrent =
-    mirror === undefined ||
-    (mirror.replacementID === host.spec?.replacement?.id && mirror.pin?.keyFingerprint === status?.keyFingerprint);
-  if (isCurrent) return host;
+function created(listed: Host, mirror: Mirror | undefined): Host {
+  const { status: _pin, ...host } = listed;
+  if (mirror === undefined || mirror.pin?.keyFingerprint === pinOf(listed)?.keyFingerprint) return host;
   // An old approval or replacement would void the newer pin. A block and retired keys only ever keep hosts out.
   return defined({ ...host, spec: { ...host.spec, approval: undefined, replacement: undefined } });
 }
@@ -47,8 +45,8 @@ function updated(live: Host, listed: Host): Host {
 }
 
 function mayRestore({ keyFingerprint, replacementID }: Pin, host: Host, mirror: Mirror | undefined): boolean {
-  if (recordedPin(host) !== undefined) return false;
+  // The controller restores a mirrored pin by itself.
+  if (recordedPin(host) !== undefined || mirror?.pin !== undefined) return false;
   if ([...retiredKeysOf(host), ...(mirror?.retiredKeys ?? [])].includes(keyFingerprint)) return false;
-  if (mirror?.pin !== undefined && mirror.pin.keyFingerprint !== keyFingerprint) return false;
-  return [host.spec?.replacement?.id, mirror?.replacementID].every((id) => id === undefined || id === replacementID);
+  return host.spec?.replacement === undefined || host.spec.replacement.id === replacementID;
 }

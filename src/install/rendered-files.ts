@@ -1,4 +1,5 @@
 import { createHash } from "node:crypto";
+import { gzipSync } from "node:zlib";
 import type { Stage } from "./installation.ts";
 import type { Manifest } from "./manifest.ts";
 import { yamlText } from "./yaml-text.ts";
@@ -24,4 +25,13 @@ function fileName(stage: string, { kind, metadata: { namespace, name } }: Manife
   const digest = () => createHash("sha256").update(stem).digest("hex").slice(0, 12);
   const short = stem.length > MAX_STEM_LENGTH ? `${stem.slice(0, MAX_STEM_LENGTH)}_${digest()}` : stem;
   return `${FILE_PREFIX}${stage}-${short}.yaml`;
+}
+
+/** The area that a CoreOS ISO reserves for its Ignition config, which holds the agent-based installer's manifests. */
+export const AGENT_ISO_KIB = 256;
+
+/** What the files add to that config: each is encoded in base64, and the whole is compressed. */
+export function embeddedKiB(files: ReadonlyMap<string, string>): number {
+  const encoded = [...files.values()].map((text) => Buffer.from(text).toString("base64"));
+  return Math.ceil(gzipSync(encoded.join("\n")).length / 1024);
 }
