@@ -122,6 +122,16 @@ export const Pin = v.object({
 });
 export type Pin = v.InferOutput<typeof Pin>;
 
+export const MEMBER_STATES = ["Active", "Standby"] as const;
+export type MemberState = (typeof MEMBER_STATES)[number];
+
+const Membership = v.object({
+  name: described("The HostPool.", v.string()),
+  role: described("The role that the host has in it.", v.string()),
+  state: described("A Standby is tainted until it takes over from an Active member.", v.picklist(MEMBER_STATES)),
+});
+export type Membership = v.InferOutput<typeof Membership>;
+
 export const HostStatus = v.partial(
   v.object({
     phase: described("Joined means a linked Node with both kubelet certificates.", v.picklist(PHASES)),
@@ -132,6 +142,7 @@ export const HostStatus = v.partial(
     lastCheckIn: described("When the agent last checked in, to the hour.", Time),
     clientCertificateExpiresAt: described("The end of the newest kubelet client certificate known.", Time),
     servingCertificateExpiresAt: described("The end of the newest kubelet serving certificate known.", Time),
+    pool: described("The host's place in a HostPool, as that pool's status has it.", Membership),
     conditions: described("Joined, and while they are false, AddressesValid and LabelsApplied.", Conditions),
   }),
 );
@@ -162,6 +173,9 @@ export const HOST_DEFINITION: Definition = {
     { name: "Address", jsonPath: ".status.addresses[0]" },
     { name: "Admitted by", jsonPath: ".status.admittedBy" },
     { name: "Reason", jsonPath: `${FALSE_CONDITION}.reason` },
+    { name: "Pool", jsonPath: ".status.pool.name", priority: 1 },
+    { name: "Pool role", jsonPath: ".status.pool.role", priority: 1 },
+    { name: "Pool state", jsonPath: ".status.pool.state", priority: 1 },
     { name: "Key", jsonPath: ".status.keyFingerprint", priority: 1 },
     { name: "Message", jsonPath: `${FALSE_CONDITION}.message`, priority: 1 },
   ],
