@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { mkdtemp, readdir, readFile, rmdir } from "node:fs/promises";
 import { join } from "node:path";
 import { eventually } from "./eventually.ts";
@@ -10,10 +11,17 @@ export async function createCgroup(): Promise<string> {
   return mkdtemp(join(mountPoint, own, "rollcall-lab-"));
 }
 
-/** A cgroup's files cannot be unlinked; it goes with `rmdir` once its children and processes are gone. */
 export async function removeCgroup(path: string): Promise<void> {
+  await removeTree(path);
+  // On a machine that also has cgroup v1, systemd-nspawn makes a twin there.
+  const twin = path.replace("/sys/fs/cgroup/unified/", "/sys/fs/cgroup/systemd/");
+  if (existsSync(twin)) await removeTree(twin);
+}
+
+/** A cgroup's files cannot be unlinked; it goes with `rmdir` once its children and processes are gone. */
+async function removeTree(path: string): Promise<void> {
   for (const entry of await readdir(path, { withFileTypes: true })) {
-    if (entry.isDirectory()) await removeCgroup(join(path, entry.name));
+    if (entry.isDirectory()) await removeTree(join(path, entry.name));
   }
   await eventually(() => rmdir(path));
 }
