@@ -11,7 +11,7 @@ export const CONDITIONS = {
   nodeLinked: "NodeLinked",
   /** On a Host: true once its Node is linked and has a serving certificate; else the step that is missing. */
   joined: "Joined",
-  /** On a Host, only while its Machine's spec overrides one of its labels or taints. */
+  /** On a Host, only while one of its labels or taints is invalid, or overridden by its Machine's spec. */
   labelsApplied: "LabelsApplied",
 } as const;
 

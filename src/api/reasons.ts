@@ -148,6 +148,11 @@ export const REASONS = {
     "A CSR names an address or a name that is not validated for the host.",
     RESTART_AGENT,
   ),
+  InvalidLabel: entry(
+    "labels",
+    "A label, annotation or taint is one that no Node can have.",
+    "correct it in the source that the message names",
+  ),
   LabelConflict: entry(
     "labels",
     "The Machine's spec overrides a label or taint from another source.",

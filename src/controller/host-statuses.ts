@@ -52,8 +52,8 @@ async function report(ctx: Context, name: string): Promise<Host | undefined> {
   for (const type of [CONDITIONS.labelsApplied, CONDITIONS.joined]) {
     const refusal = recordedRefusal(written, type);
     // Every other refusal has had its Event on the object that was refused.
-    const isOwn = refusal?.reason === "LabelConflict" || refusal?.reason === "StaleNode";
-    if (isOwn && refusal.reason !== recordedRefusal(host, type)?.reason) {
+    const isOwn = type === CONDITIONS.labelsApplied || refusal?.reason === "StaleNode";
+    if (refusal !== undefined && isOwn && refusal.reason !== recordedRefusal(host, type)?.reason) {
       recorder.refusal({ resource: HOSTS, metadata: host.metadata }, refusal);
     }
   }

@@ -1,10 +1,11 @@
 /** Gives each linked Node its annotation, labels and taints, in one write. */
 import type { Machine } from "../api/objects.ts";
+import { pinOf } from "../api/pin.ts";
 import { MACHINES, NODES } from "../api/resources.ts";
-import { refuse } from "../api/reasons.ts";
 import { ignoring } from "../kube/api-error.ts";
 import { mergePatch } from "../kube/merge-patch.ts";
-import { isHostMachine } from "../registration/fleet.ts";
+import { hostOfMachine } from "../registration/fleet.ts";
+import { labelRefusal } from "../registration/labels.ts";
 import { planNode } from "../registration/node-plan.ts";
 import { Throttle } from "../runtime/throttle.ts";
 import type { Context } from "./context.ts";
@@ -21,9 +22,11 @@ export function reconcileNodes(ctx: Context): void {
     const plan = node && planNode(node, fleet);
     if (node === undefined || plan === undefined) return;
     const { machine, design } = plan;
-    // A Host shows its conflicts in its own status.
-    if (design.conflicts.length > 0 && !isHostMachine(machine, fleet)) {
-      recorder.refusal({ resource: MACHINES, ...machine }, refuse("LabelConflict", design.conflicts.join("; ")));
+    const refusal = labelRefusal(design);
+    // An admitted host's Host shows this in its own status.
+    if (refusal !== undefined && pinOf(hostOfMachine(machine, fleet)) === undefined) {
+      const { metadata } = machine;
+      recorder.refusal({ resource: MACHINES, metadata }, refusal, `${metadata.uid} ${refusal.message}`);
     }
     const patch = mergePatch(plan.before, plan.after);
     if (patch === undefined) return;

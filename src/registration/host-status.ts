@@ -9,6 +9,7 @@ import { isReason, type Refusal, refuse } from "../api/reasons.ts";
 import { judgeCsr, type ReadCsr } from "./approve.ts";
 import { hasClaim } from "./claim.ts";
 import { type Fleet, linkedNode } from "./fleet.ts";
+import { labelRefusal } from "./labels.ts";
 import { staleNode } from "./link.ts";
 import { planNode } from "./node-plan.ts";
 
@@ -35,14 +36,14 @@ export function planHostStatus(host: Host, surroundings: Surroundings): HostStat
   const missing = isPinned ? missingAfterPin(host, facts, machine, surroundings) : missingPin(host, surroundings);
   const blocker = host.spec?.blocked ? refuse("Blocked") : missing;
   const node = linkedNode(machine, fleet);
-  const conflicts = (node && planNode(node, fleet)?.design.conflicts) ?? [];
+  const design = node && planNode(node, fleet)?.design;
   const joined = { ...(blocker ?? { ok: true, reason: "Joined", message: "" }) };
   const conditions = withConditions(
     host.status?.conditions,
     {
       [CONDITIONS.joined]: { ...joined, observedGeneration: host.metadata.generation },
       [CONDITIONS.addressesValid]: recordedRefusal(machine, CONDITIONS.addressesValid),
-      [CONDITIONS.labelsApplied]: conflicts.length > 0 ? refuse("LabelConflict", conflicts.join("; ")) : undefined,
+      [CONDITIONS.labelsApplied]: design && labelRefusal(design),
     },
     now,
   );

@@ -1,12 +1,17 @@
 /** The labels and taints that a Node should have. Every source is an administrator's; none is the host's. */
-import type { Host, HostRole } from "../api/host.ts";
+import * as v from "valibot";
+import { LabelKey, LabelValue, Taint as TaintSchema } from "../api/fields.ts";
+import { type Host, type HostRole, ROLES } from "../api/host.ts";
 import { isControlPlane, type Machine, type Node, type Taint } from "../api/objects.ts";
+import { quote, type Refusal, refuse } from "../api/reasons.ts";
+import { ownedKeys } from "./owned-keys.ts";
 import type { Policy } from "./policy.ts";
 
 export interface LabelSource {
   /** As `rollcall explain` shows it. */
   readonly name: string;
   readonly labels?: Readonly<Record<string, string>> | undefined;
+  readonly annotations?: Readonly<Record<string, string>> | undefined;
   readonly taints?: readonly Taint[] | undefined;
 }
 
@@ -17,10 +22,13 @@ export interface Wanted<T> {
 
 export interface NodeDesign {
   readonly labels: ReadonlyMap<string, Wanted<string>>;
+  readonly annotations: ReadonlyMap<string, Wanted<string>>;
   /** By `taintId`. */
   readonly taints: ReadonlyMap<string, Wanted<Taint>>;
   /** One sentence for each key on which the Machine's spec overrides another source. */
   readonly conflicts: readonly string[];
+  /** One sentence for each entry that the API server would refuse, and with it the whole write. */
+  readonly invalid: readonly string[];
 }
 
 export interface LabelInputs {
@@ -49,45 +57,113 @@ export function taintId({ key, effect }: Taint): string {
   return `${key}:${effect}`;
 }
 
-export function designNode({ node, machine, host, pool, policy }: LabelInputs): NodeDesign {
+export function designNode(inputs: LabelInputs): NodeDesign {
+  const { node, machine, host, pool, policy } = inputs;
   const role = host?.spec?.role;
-  const tier = tierOf(node, host);
-  const lowestFirst: (LabelSource | undefined)[] = [
-    tier && { name: `RollcallConfig's nodeLabels.${tier}`, labels: policy.nodeLabels[tier] },
+  if (role !== undefined && !ROLES.includes(role)) {
+    throw new Error(`Host ${host?.metadata.name} has the role ${quote(role)}: expected one of ${ROLES.join(", ")}`);
+  }
+  if (role === "Bastion") return merge([], node);
+
+  const { metadata, taints } = machine.spec ?? {};
+  const aboveTier: (LabelSource | undefined)[] = [
     pool,
     role && { name: `role ${role}`, labels: ROLE_LABELS[role] },
     { name: "the Host", labels: host?.spec?.nodeLabels, taints: host?.spec?.taints },
-    { name: MACHINE_SPEC, labels: machine.spec?.metadata?.labels, taints: machine.spec?.taints },
+    { name: MACHINE_SPEC, labels: metadata?.labels, annotations: metadata?.annotations, taints },
   ];
-
-  const labels = new Map<string, Wanted<string>>();
-  const taints = new Map<string, Wanted<Taint>>();
-  const conflicts: string[] = [];
-  for (const source of role === "Bastion" ? [] : lowestFirst.filter((given) => given !== undefined)) {
-    const want = <T>(wanted: Map<string, Wanted<T>>, key: string, value: T, text: (value: T) => string) => {
-      const lower = wanted.get(key);
-      if (source.name === MACHINE_SPEC && lower !== undefined && text(lower.value) !== text(value)) {
-        conflicts.push(
-          `${key} is "${text(value)}" from ${MACHINE_SPEC}, not "${text(lower.value)}" from ${lower.source}`,
-        );
-      }
-      wanted.set(key, { value, source: source.name });
-    };
-    for (const [key, value] of Object.entries(source.labels ?? {})) want(labels, key, value, String);
-    for (const taint of source.taints ?? []) want(taints, taintId(taint), taint, ({ value }) => value ?? "");
-  }
+  // Our own labels are no evidence of what a node is: they may be on their way out.
+  const owned = new Set(ownedKeys(node).labels);
+  const tier = tierOf(inputs, aboveTier, owned);
+  const lowestFirst = [
+    tier && { name: `RollcallConfig's nodeLabels.${tier}`, labels: policy.nodeLabels[tier] },
+    ...aboveTier,
+  ];
+  const design = merge(lowestFirst, node);
 
   // In a three-node cluster the masters carry the routers, and a balancer must reach them.
-  const isWorkerToo = labels.has(WORKER) || WORKER in (node.metadata.labels ?? {});
-  if (isWorkerToo && labels.get(NOT_BALANCED)?.source === "role ControlPlane") labels.delete(NOT_BALANCED);
-  return { labels, taints, conflicts };
+  const isWorkerToo = design.labels.has(WORKER) || (WORKER in (node.metadata.labels ?? {}) && !owned.has(WORKER));
+  if (isWorkerToo && design.labels.get(NOT_BALANCED)?.source === "role ControlPlane") {
+    design.labels.delete(NOT_BALANCED);
+  }
+  return design;
 }
 
-/** A kubelet can label itself a master. That counts only for a node that was in the cluster before Rollcall knew it. */
-function tierOf(node: Node, host: Host | undefined): "controlPlane" | "worker" | undefined {
+/** What keeps a Node from having all that its sources ask for. */
+export function labelRefusal({ invalid, conflicts }: NodeDesign): Refusal | undefined {
+  const problems = [...invalid, ...conflicts];
+  if (problems.length === 0) return undefined;
+  return refuse(invalid.length > 0 ? "InvalidLabel" : "LabelConflict", problems.join("; "));
+}
+
+function tierOf(
+  { node, host, policy }: LabelInputs,
+  sources: readonly (LabelSource | undefined)[],
+  owned: ReadonlySet<string>,
+): "controlPlane" | "worker" | undefined {
   const role = host?.spec?.role;
   if (role !== undefined) return role === "ControlPlane" ? "controlPlane" : "worker";
-  if (!isControlPlane(node)) return "worker";
+  const marksControlPlane = (labels = {}) => isControlPlane({ metadata: { ...node.metadata, labels } });
+  if (sources.some((source) => marksControlPlane(source?.labels))) return "controlPlane";
+
+  const staying = Object.entries(node.metadata.labels ?? {}).filter(
+    ([key]) => !owned.has(key) || key in policy.nodeLabels.controlPlane,
+  );
+  if (!marksControlPlane(Object.fromEntries(staying))) return "worker";
+  // A kubelet can label itself a master. That counts only for a node that was in the cluster before Rollcall knew it.
   const admittedBy = host?.status?.admittedBy;
   return admittedBy === undefined || admittedBy === "Adoption" ? "controlPlane" : undefined;
+}
+
+function merge(
+  lowestFirst: readonly (LabelSource | undefined)[],
+  node: Node,
+): NodeDesign & { readonly labels: Map<string, Wanted<string>> } {
+  const labels = new Map<string, Wanted<string>>();
+  const annotations = new Map<string, Wanted<string>>();
+  const taints = new Map<string, Wanted<Taint>>();
+  const conflicts: string[] = [];
+  const invalid: string[] = [];
+
+  for (const { name: source, ...given } of lowestFirst.filter((each) => each !== undefined)) {
+    const want = <T extends string | Taint>(wanted: Map<string, Wanted<T>>, key: string, value: T) => {
+      const lower = wanted.get(key);
+      if (source === MACHINE_SPEC && lower !== undefined && textOf(lower.value) !== textOf(value)) {
+        conflicts.push(
+          `${key} is "${textOf(value)}" from ${source}, not "${textOf(lower.value)}" from ${lower.source}`,
+        );
+      }
+      wanted.set(key, { value, source });
+    };
+    // A slip in a value must not take away the label or taint that pods were placed by.
+    const keep = <T>(wanted: Map<string, Wanted<T>>, key: string, present: T | undefined, entry: string) => {
+      invalid.push(`${entry} from ${source} is not valid`);
+      if (present !== undefined) wanted.set(key, { value: present, source: `the Node, while ${source} is not valid` });
+    };
+
+    for (const [key, value] of Object.entries(given.labels ?? {})) {
+      if (v.is(LabelKey, key) && v.is(LabelValue, value)) want(labels, key, value);
+      else {
+        const present = new Map(Object.entries(node.metadata.labels ?? {})).get(key);
+        keep(labels, key, present, `label ${quote(key)}: ${quote(value)}`);
+      }
+    }
+    for (const [key, value] of Object.entries(given.annotations ?? {})) {
+      // Unlike a label's, an annotation's prefix may have capitals.
+      const folded = key.replace(/[A-Z]/g, (letter) => letter.toLowerCase());
+      if (v.is(LabelKey, folded)) want(annotations, key, value);
+      else keep(annotations, key, undefined, `annotation ${quote(key)}`);
+    }
+    for (const taint of given.taints ?? []) {
+      const id = taintId(taint);
+      const present = node.spec?.taints?.find((each) => taintId(each) === id);
+      if (v.safeParse(TaintSchema, taint, { abortEarly: true }).success) want(taints, id, taint);
+      else keep(taints, id, present, `taint ${quote(id)}: ${quote(textOf(taint))}`);
+    }
+  }
+  return { labels, annotations, taints, conflicts, invalid };
+}
+
+function textOf(value: string | Taint): string {
+  return typeof value === "string" ? value : (value.value ?? "");
 }

@@ -1,10 +1,10 @@
 /** A linked Node's labels, annotations and taints: what its sources want, less what has left them, plus everybody else's. */
-import * as v from "valibot";
 import { ANNOTATIONS } from "../api/names.ts";
 import type { Machine, Node, Taint } from "../api/objects.ts";
 import { type Fleet, hostOfMachine, isHostMachine } from "./fleet.ts";
 import { designNode, MACHINE_SPEC, type NodeDesign, taintId } from "./labels.ts";
 import { machineOfNode } from "./link.ts";
+import { type Owned, ownedKeys } from "./owned-keys.ts";
 
 export interface NodeFields {
   readonly metadata: { readonly labels: Record<string, string>; readonly annotations: Record<string, string> };
@@ -16,15 +16,6 @@ export interface NodePlan {
   readonly design: NodeDesign;
   readonly before: NodeFields;
   readonly after: NodeFields;
-}
-
-const Keys = v.optional(v.array(v.string()), []);
-const Owned = v.pipe(v.string(), v.parseJson(), v.object({ labels: Keys, annotations: Keys, taints: Keys }));
-type Owned = v.InferOutput<typeof Owned>;
-
-export function ownedKeys(node: Node): Owned {
-  const result = v.safeParse(Owned, node.metadata.annotations?.[ANNOTATIONS.owned]);
-  return result.success ? result.output : { labels: [], annotations: [], taints: [] };
 }
 
 /** Gives nothing for a Node that must be left as it is. */
@@ -53,7 +44,7 @@ function apply(design: NodeDesign, machine: Machine, { metadata, spec }: NodeFie
     const theirs = owned.taints.includes(id) ? undefined : present.get(id);
     return theirs === undefined || (source === MACHINE_SPEC && (theirs.value ?? "") === (value.value ?? ""));
   });
-  const ourAnnotations = Object.entries(machine.spec?.metadata?.annotations ?? {}).filter(
+  const ourAnnotations = [...design.annotations].filter(
     ([key]) => key !== ANNOTATIONS.owned && key !== ANNOTATIONS.machine,
   );
 
@@ -73,7 +64,7 @@ function apply(design: NodeDesign, machine: Machine, { metadata, spec }: NodeFie
       },
       annotations: {
         ...without(metadata.annotations, [...owned.annotations, ANNOTATIONS.owned]),
-        ...Object.fromEntries(ourAnnotations),
+        ...Object.fromEntries(ourAnnotations.map(([key, { value }]) => [key, value])),
         [ANNOTATIONS.machine]: `${machine.metadata.namespace}/${machine.metadata.name}`,
         ...(record.length > 0 && { [ANNOTATIONS.owned]: JSON.stringify(Object.fromEntries(record)) }),
       },
