@@ -19,10 +19,10 @@ export interface Claim {
 
 export const MAX_CLAIMED_ADDRESSES = 8;
 
-const CLAIM_KEYS = [ANNOTATIONS.internalIP, ANNOTATIONS.hostname, ANNOTATIONS.internalDNS, ANNOTATIONS.externalIP];
+const INTERNAL_KEYS = [ANNOTATIONS.internalIP, ANNOTATIONS.hostname, ANNOTATIONS.internalDNS];
 
 export function hasClaim(machine: Machine | undefined): boolean {
-  return CLAIM_KEYS.some((key) => machine?.metadata.annotations?.[key] !== undefined);
+  return [...INTERNAL_KEYS, ANNOTATIONS.externalIP].some((key) => machine?.metadata.annotations?.[key] !== undefined);
 }
 
 /** With no annotations, the claim is empty. */
@@ -50,16 +50,18 @@ export function readClaim(machine: Machine): Claim | Refusal {
   return { ok: true, internalIPs, externalIPs, hostname, names, addresses };
 }
 
-/** The claim in a Machine's name of the form `ip-10-0-0-5`, which serves where there is no annotation or provider. */
-export function readNameClaim(machine: Machine): Claim | undefined {
-  if (hasClaim(machine) || machine.spec?.providerID !== undefined) return undefined;
+/** The claim in a Machine's name of the form `ip-10-0-0-5`. Any annotation but `external-ip` takes its place. */
+export function readNameClaim(machine: Machine): Claim | Refusal | undefined {
+  if (INTERNAL_KEYS.some((key) => machine.metadata.annotations?.[key] !== undefined)) return undefined;
   const [, label, octets = ""] = /^(ip-(\d+(?:-\d+){3}))(?:\.|$)/.exec(machine.metadata.name) ?? [];
   const address = parseAddress(octets.replaceAll("-", "."));
   const hostname = parseDnsName(machine.metadata.name);
   if (address === undefined || hostname === undefined) return undefined;
+  const external = readClaim(machine);
+  if (!external.ok) return external;
   const names = hostname === label ? [hostname, `${hostname}.ec2.internal` as DnsName] : [hostname];
-  const addresses = [...nameEntries(hostname, names), ...typed("InternalIP", [address])];
-  return { ok: true, internalIPs: [address], externalIPs: [], hostname, names, addresses };
+  const addresses = [...nameEntries(hostname, names), ...typed("InternalIP", [address]), ...external.addresses];
+  return { ok: true, internalIPs: [address], externalIPs: external.externalIPs, hostname, names, addresses };
 }
 
 /** An address or name from a status that others may have written, in the form in which claims are compared. */

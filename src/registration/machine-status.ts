@@ -69,7 +69,8 @@ function phaseFor({ metadata, status }: Machine, nodeRef: MachineStatus["nodeRef
   const request = metadata.annotations?.[ANNOTATIONS.managePhase];
   if (request === undefined || /^(false|f|no|off|0)$/i.test(request.trim())) return status?.phase;
   if (!nodeRef?.name) return "Provisioned";
-  return fleet.node(nodeRef.name) === undefined ? "Failed" : "Running";
+  const uid = fleet.node(nodeRef.name)?.metadata.uid;
+  return uid !== undefined && uid === (nodeRef.uid ?? uid) ? "Running" : "Failed";
 }
 
 function providerStatusFor({ metadata, status }: Machine): MachineStatus["providerStatus"] {

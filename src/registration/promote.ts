@@ -4,8 +4,8 @@ import type { Machine, NodeAddress } from "../api/objects.ts";
 import { pinOf } from "../api/pin.ts";
 import type { Refusal } from "../api/reasons.ts";
 import { canonical, type Claim, hasClaim, readClaim, readNameClaim } from "./claim.ts";
-import { type Fleet, isHostMachine, isSame } from "./fleet.ts";
-import { type Claimant, rivalMachine, validateClaim } from "./validate.ts";
+import { type Fleet, isHostMachine, isSame, linkedNode } from "./fleet.ts";
+import { type Claimant, holds, rivalMachine, validateClaim } from "./validate.ts";
 
 export interface Promotion {
   readonly addresses: readonly NodeAddress[];
@@ -21,13 +21,12 @@ export function unchanged(machine: Machine): Promotion {
 
 export function promote(claimant: Claimant, fleet: Fleet): Promotion {
   const { machine, host } = claimant;
-  const current = unchanged(machine);
-  if (pinOf(host) !== undefined && !hasClaim(machine)) return current;
+  if (pinOf(host) !== undefined && !hasClaim(machine)) return unchanged(machine);
 
-  const claim = claimOf(machine, current);
+  const { claim, current } = claimOf(machine);
   if (!claim.ok) return { ...current, refusal: claim };
   const refusal = claim.addresses.length === 0 ? undefined : validateClaim(claim, claimant, fleet);
-  if (refusal !== undefined) return { ...current, addresses: lastGood(claim, claimant, fleet), refusal };
+  if (refusal !== undefined) return { ...current, addresses: lastGood(claim, current, claimant, fleet), refusal };
 
   const promotedTypes = [...new Set(claim.addresses.map(({ type }) => type))];
   const foreign = current.addresses.filter(
@@ -36,20 +35,36 @@ export function promote(claimant: Claimant, fleet: Fleet): Promotion {
   return { addresses: [...claim.addresses, ...foreign], promotedTypes };
 }
 
-/** A Machine's name stands in for annotations only while nobody else has given it addresses. */
-function claimOf(machine: Machine, { addresses, promotedTypes }: Promotion): Claim | Refusal {
-  const isOurs = addresses.every(({ type }) => promotedTypes.includes(type));
-  return (isOurs ? readNameClaim(machine) : undefined) ?? readClaim(machine);
+const NAME_CLAIM_TYPES = new Set(["Hostname", "InternalDNS", "InternalIP"]);
+
+/** A Machine's name stands in for annotations only while it has no provider, and nobody else gave it addresses first. */
+function claimOf(machine: Machine): { claim: Claim | Refusal; current: Promotion } {
+  const current = unchanged(machine);
+  const { addresses, promotedTypes } = current;
+  const byName = readNameClaim(machine);
+  if (byName === undefined) return { claim: readClaim(machine), current };
+
+  const foreign = addresses.filter(({ type }) => !promotedTypes.includes(type));
+  const isTaken =
+    promotedTypes.length === 0 ? foreign.length > 0 : foreign.some(({ type }) => NAME_CLAIM_TYPES.has(type));
+  if (!isTaken && machine.spec?.providerID === undefined) return { claim: byName, current };
+  // A provider that comes later inherits what the name gave: the Node's serving certificates depend on it.
+  const isInherited = byName.ok && [...byName.names, ...byName.internalIPs].every((value) => holds(machine, value));
+  const stillOurs = promotedTypes.filter((type) => !isInherited || !NAME_CLAIM_TYPES.has(type));
+  return { claim: readClaim(machine), current: { addresses, promotedTypes: stillOurs } };
 }
 
 /** A refused claim keeps the status, less what two Machines would otherwise share or wait on each other for. */
-function lastGood(claim: Claim, claimant: Claimant, fleet: Fleet): NodeAddress[] {
-  const { machine } = claimant;
-  return (machine.status?.addresses ?? []).filter((entry) => {
+function lastGood(claim: Claim, current: Promotion, claimant: Claimant, fleet: Fleet): NodeAddress[] {
+  const { machine, host } = claimant;
+  const ourTypes = [...current.promotedTypes, ...claim.addresses.map(({ type }) => type)];
+  // Nobody else could be given these names, so letting go of them would help no one.
+  const isBound = (name: string) => pinOf(host) !== undefined || linkedNode(machine, fleet)?.metadata.name === name;
+  return current.addresses.filter((entry) => {
     const value = canonical(entry);
     if (claim.addresses.some(({ address }) => address === value)) return !rivalMachine(value, claimant, fleet);
-    // The host has moved on from this address and another has been given it, as when two exchange addresses.
-    const isLeft = entry.type === "InternalIP" && claim.internalIPs.length > 0;
+    // The Machine has moved on from this and another asks for it, as when two exchange addresses.
+    const isLeft = ourTypes.includes(entry.type) && (entry.type.endsWith("IP") || !isBound(value));
     return !isLeft || fleet.machinesClaiming(value).every((other) => isSame(other, machine));
   });
 }

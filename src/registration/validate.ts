@@ -101,7 +101,9 @@ function mayBeOwn(node: Node, claim: Claim, { machine, host }: Claimant, fleet: 
   const { name } = node.metadata;
   const pin = pinOf(host);
   if (pin !== undefined) return isNodeOfPin(node, pin, claim.hostname);
-  return fleet.hostOfNode(name) === undefined && fleet.machinesLinkedTo(name).every((other) => isSame(other, machine));
+  // A nodeRef is never cleared, so it may be to an earlier Node of this name.
+  const isAnothers = fleet.machinesLinkedTo(name).some((other) => !isSame(other, machine) && linkedNode(other, fleet));
+  return fleet.hostOfNode(name) === undefined && !isAnothers;
 }
 
 /** Until a node name is pinned, only a Node that appeared after the host's admission can be the host's. */
