@@ -1,9 +1,11 @@
 /** What the controller would do to Machines, Nodes and CSRs as they are now, in words. It writes nothing. */
+import { ANNOTATIONS } from "../api/names.ts";
 import type { Machine, MachineStatus, Node } from "../api/objects.ts";
+import type { Refusal } from "../api/reasons.ts";
 import { mergePatch } from "../kube/merge-patch.ts";
 import { keyOf } from "../kube/store.ts";
 import { judgeCsr } from "../registration/approve.ts";
-import { taintId } from "../registration/labels.ts";
+import { labelRefusal, taintId } from "../registration/labels.ts";
 import { planMachine } from "../registration/machine-status.ts";
 import { planNode } from "../registration/node-plan.ts";
 import { CachedFleet } from "./cached-fleet.ts";
@@ -17,14 +19,12 @@ export function describeChanges(live: Caches): string[] {
   const lines: string[] = [];
   const report = (subject: string, changes: readonly string[]) => lines.push(...changes.map((c) => `${subject}: ${c}`));
 
-  for (const machine of live.machines.values()) {
-    if (machine.metadata.deletionTimestamp) continue;
-    const { status, refusals } = planMachine(machine, fleet, new Date());
-    caches.machines.set(keyOf(machine.metadata), { ...machine, status });
-    const refused = refusals.map(({ reason, message }) => `would be refused (${reason}): ${message}`);
-    report(`Machine ${keyOf(machine.metadata)}`, [
-      ...differences(summary(machine.status), summary(status)),
-      ...refused,
+  const refusals = settleMachines(caches, fleet);
+  for (const { metadata, status } of live.machines.values()) {
+    const key = keyOf(metadata);
+    report(`Machine ${key}`, [
+      ...differences(summary(status), summary(caches.machines.get(key)?.status)),
+      ...(refusals.get(key) ?? []).map(wouldBeRefused),
     ]);
   }
   for (const node of live.nodes.values()) report(`Node ${node.metadata.name}`, nodeChanges(node, fleet));
@@ -32,10 +32,34 @@ export function describeChanges(live: Caches): string[] {
     const verdict = judgeCsr(csr, contentOf, fleet);
     const subject = `CSR ${csr.metadata.name}`;
     if (verdict.action === "approve") report(subject, [`would be approved: ${verdict.evidence}`]);
-    else if (verdict.action !== "leave")
-      report(subject, [`would be refused (${verdict.refusal.reason}): ${verdict.refusal.message}`]);
+    else if (verdict.action !== "leave") report(subject, [wouldBeRefused(verdict.refusal)]);
   }
   return lines;
+}
+
+/** Far more than any fleet needs: a round frees every address that is waited for, and the next gives it away. */
+const MAX_ROUNDS = 10;
+
+/** One Machine's write can free an address or a Node for another, so this plans until nothing moves. */
+function settleMachines(caches: Caches, fleet: CachedFleet): Map<string, readonly Refusal[]> {
+  const refusals = new Map<string, readonly Refusal[]>();
+  const now = new Date();
+  for (let round = 0, hasMoved = true; hasMoved && round < MAX_ROUNDS; round++) {
+    hasMoved = false;
+    for (const machine of caches.machines.values()) {
+      if (machine.metadata.deletionTimestamp) continue;
+      const plan = planMachine(machine, fleet, now);
+      refusals.set(keyOf(machine.metadata), plan.refusals);
+      if (mergePatch(machine.status, plan.status) === undefined) continue;
+      caches.machines.set(keyOf(machine.metadata), { ...machine, status: plan.status });
+      hasMoved = true;
+    }
+  }
+  return refusals;
+}
+
+function wouldBeRefused({ reason, message }: Refusal): string {
+  return `would be refused (${reason}): ${message}`;
 }
 
 type Summary = Readonly<Record<string, string | undefined>>;
@@ -59,12 +83,14 @@ function nodeChanges(node: Node, fleet: CachedFleet): string[] {
     const taints = Object.fromEntries(spec.taints.map((taint) => [taintId(taint), taint.value ?? ""]));
     const entries = [
       prefixed("label", metadata.labels),
-      prefixed("annotation", metadata.annotations),
+      // Like a Machine's conditions, the record of our keys is bookkeeping, and would bury what matters.
+      prefixed("annotation", { ...metadata.annotations, [ANNOTATIONS.owned]: undefined }),
       prefixed("taint", taints),
     ];
     return Object.fromEntries(entries.flat()) as Summary;
   });
-  return differences(before, after);
+  const refusal = labelRefusal(plan.design);
+  return [...differences(before, after), ...(refusal ? [wouldBeRefused(refusal)] : [])];
 }
 
 function differences(before: Summary, after: Summary): string[] {
