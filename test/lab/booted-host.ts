@@ -21,6 +21,12 @@ export interface BootedHostOptions extends Firmware {
   readonly configs: readonly Json[];
 }
 
+interface Power {
+  readonly nspawn: LabProcess;
+  readonly cgroup: string;
+  initPid?: number;
+}
+
 /** Where a booted host has Node.js, for `--node-path`. It is not on the PATH. */
 export const HOST_NODE_PATH = "/lab/node";
 
@@ -28,7 +34,7 @@ export const HOST_NODE_PATH = "/lab/node";
 export class BootedHost {
   readonly #inside: Namespaces;
   readonly #dir: string;
-  #power: { nspawn: LabProcess; cgroup: string; initPid?: number } | undefined;
+  #power: Power | undefined;
 
   private constructor(inside: Namespaces, dir: string) {
     this.#inside = inside;
@@ -63,7 +69,10 @@ export class BootedHost {
   /** Resolves once systemd answers, which is long before the boot has finished. */
   async powerOn(): Promise<void> {
     const cgroup = await createCgroup();
+    // A guest outlives a killed systemd-nspawn, but not the PID namespace around it.
+    const mortal = ["unshare", "--pid", "--fork", "--mount-proc", "--kill-child"];
     const nspawn = this.#inside.spawn([
+      ...mortal,
       "sh",
       join(GUEST_FILES, "power-on.sh"),
       cgroup,
@@ -74,10 +83,10 @@ export class BootedHost {
       // podman's overlays cannot lie on the disk's own.
       `--bind=${this.#dir}/containers:/var/lib/containers`,
     ]);
-    const power: { nspawn: LabProcess; cgroup: string; initPid?: number } = { nspawn, cgroup };
+    const power: Power = { nspawn, cgroup };
     this.#power = power;
     await nspawn.until(async () => {
-      const pid = Number(await readFile(`/proc/${nspawn.pid}/task/${nspawn.pid}/children`, "utf8"));
+      const pid = await onlyChild(await onlyChild(nspawn.pid));
       assert.equal(await readFile(`/proc/${pid}/comm`, "utf8"), "systemd\n");
       power.initPid = pid;
       await this.mustRun("test", "-S", "/run/systemd/private");
@@ -87,10 +96,9 @@ export class BootedHost {
   /** Pulls the plug: nothing gets to shut down. */
   async powerOff(): Promise<void> {
     if (this.#power === undefined) return;
-    const { nspawn, cgroup, initPid } = this.#power;
+    const { nspawn, cgroup } = this.#power;
     this.#power = undefined;
-    if (nspawn.running) process.kill(initPid ?? nspawn.pid, "SIGKILL");
-    await nspawn.exited;
+    await nspawn.stop("SIGKILL");
     await removeCgroup(cgroup);
   }
 
@@ -135,4 +143,8 @@ export class BootedHost {
     await this.#inside.destroy();
     await rm(this.#dir, { recursive: true, force: true });
   }
+}
+
+async function onlyChild(pid: number): Promise<number> {
+  return Number(await readFile(`/proc/${pid}/task/${pid}/children`, "utf8"));
 }

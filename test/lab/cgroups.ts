@@ -1,7 +1,8 @@
 import { existsSync } from "node:fs";
-import { mkdtemp, readdir, readFile, rmdir } from "node:fs/promises";
+import { mkdtemp, readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { eventually } from "./eventually.ts";
+import { mustRun } from "./processes.ts";
 
 /** A new child of this process's own cgroup v2. */
 export async function createCgroup(): Promise<string> {
@@ -20,8 +21,5 @@ export async function removeCgroup(path: string): Promise<void> {
 
 /** A cgroup's files cannot be unlinked; it goes with `rmdir` once its children and processes are gone. */
 async function removeTree(path: string): Promise<void> {
-  for (const entry of await readdir(path, { withFileTypes: true })) {
-    if (entry.isDirectory()) await removeTree(join(path, entry.name));
-  }
-  await eventually(() => rmdir(path));
+  await eventually(() => mustRun(["find", path, "-depth", "-type", "d", "-delete"]));
 }
