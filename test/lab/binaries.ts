@@ -14,7 +14,7 @@ export const CURRENT_VERSION = "1.34";
 export type KubernetesProgram = "etcd" | "kube-apiserver" | "kube-controller-manager" | "kubelet" | "kubectl";
 
 /** The packages that `condaTool` serves. Tests run with no network, so these are fetched before they start. */
-export const CONDA_TOOLS = ["prometheus", "oauth2-proxy", "openshift-cli", "kubernetes-client"] as const;
+export const CONDA_TOOLS = ["oauth2-proxy", "openshift-cli", "kubernetes-client"] as const;
 
 async function condaCreate(prefix: string, packages: string[]): Promise<void> {
   const conda = findConda();
@@ -51,7 +51,7 @@ export async function kubernetesBinary(
   return join(prefix, "bin", program);
 }
 
-/** The path of a program from conda-forge, as in `condaTool("prometheus", "promtool")`. */
+/** The path of a program from conda-forge, as in `condaTool("openshift-cli", "oc")`. */
 export async function condaTool(pkg: (typeof CONDA_TOOLS)[number], bin: string): Promise<string> {
   if (pkg === "kubernetes-client") return kubernetesBinary("kubectl");
   return join(await cached(pkg, (prefix) => condaCreate(prefix, [pkg])), "bin", bin);
