@@ -71,7 +71,7 @@ function configObjects(): object[] {
         history: [
           { ...release, state: "Completed", startedTime: installed, completionTime: installed, verified: true },
         ],
-        availableUpdates: null,
+        availableUpdates: [],
         observedGeneration: 1,
         versionHash: "lab",
       },
