@@ -9,10 +9,11 @@ import { MONITORING_API } from "../install/monitoring.ts";
 import type { Kube } from "../kube/client.ts";
 import { mergeDisruptionPolicy, requirePools, rolloutPlan } from "./agent-rollout.ts";
 import { ASSETS } from "./assets.ts";
+import { reportChanges } from "./change-report.ts";
 import { confirm } from "./confirm.ts";
 import type { ClusterInstallOptions } from "./install.ts";
 import { applyManifest, deleteManifest, installedObjects, listManifests, releaseOf, servesKind } from "./installed.ts";
-import { print } from "./terminal.ts";
+import { print, printLines } from "./terminal.ts";
 
 const CLUSTER = { name: "cluster" };
 
@@ -34,7 +35,8 @@ export async function install(kube: Kube, options: ClusterInstallOptions): Promi
   for (const object of plan.prune) await deleteManifest(kube, object);
 
   if (options.observeOnly) {
-    print("The controller only observes.");
+    print("Installed a controller that only observes.");
+    printLines(await reportChanges(kube));
     print('Next: "rollcall install" lets it act.');
   } else {
     print(`Installed. Next: oc -n ${plan.namespace} rollout status deployment/${CONTROLLER_NAME} && rollcall doctor`);

@@ -1,0 +1,243 @@
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import type { Json } from "../lab/client.ts";
+import { startCluster } from "../lab/cluster.ts";
+import { eventually } from "../lab/eventually.ts";
+import { createObjects } from "../lab/manifests.ts";
+import { CONFIG, HOSTS, MACHINES, NODES } from "../lab/paths.ts";
+import { install as installAsOnDay1, Rollcall } from "../lab/rollcall.ts";
+
+const RBAC = "/apis/rbac.authorization.k8s.io/v1";
+const POLICIES = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies";
+const MACHINE_CONFIGS = "/apis/machineconfiguration.openshift.io/v1/machineconfigs";
+const CONFIGURATION = "/apis/operator.openshift.io/v1/machineconfigurations/cluster";
+const MONITORING = "/apis/monitoring.coreos.com/v1/namespaces/rollcall";
+const ROLE = "machineconfiguration.openshift.io/role";
+const deploymentIn = (namespace: string) => `/apis/apps/v1/namespaces/${namespace}/deployments/controller`;
+
+let lab: Rollcall;
+const names = async (path: string) => (await lab.admin.list(path)).map(({ metadata }) => metadata.name);
+
+async function succeed(...args: string[]): Promise<string> {
+  const { exitCode, stdout, stderr } = await lab.cli(...args);
+  expect({ exitCode, stderr }).toEqual({ exitCode: 0, stderr: "" });
+  return stdout;
+}
+
+async function refused(...args: string[]): Promise<string> {
+  const { exitCode, stderr } = await lab.cli(...args);
+  expect(exitCode).toBe(2);
+  return stderr;
+}
+
+async function controllerMay(verb: string, resource: string, namespace = "rollcall"): Promise<boolean> {
+  const spec = { user: `system:serviceaccount:${namespace}:controller`, resourceAttributes: { verb, resource } };
+  return (await lab.admin.create("/apis/authorization.k8s.io/v1/subjectaccessreviews", { spec })).status.allowed;
+}
+
+/** A kind that one of OpenShift's operators would serve, with any content. */
+function standIn(apiVersion: string, kind: string, scope: string): object {
+  const [group, name] = apiVersion.split("/");
+  const plural = `${kind.toLowerCase()}s`;
+  const schema = { openAPIV3Schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true } };
+  return {
+    apiVersion: "apiextensions.k8s.io/v1",
+    kind: "CustomResourceDefinition",
+    metadata: { name: `${plural}.${group}` },
+    spec: { group, scope, names: { kind, plural }, versions: [{ name, served: true, storage: true, schema }] },
+  };
+}
+
+function pool(name: string, machineCount: number, values: string[]): object {
+  const spec = { machineConfigSelector: { matchExpressions: [{ key: ROLE, operator: "In", values }] } };
+  const apiVersion = "machineconfiguration.openshift.io/v1";
+  return { apiVersion, kind: "MachineConfigPool", metadata: { name }, spec, status: { machineCount } };
+}
+
+// Each test takes the cluster from where the one before left it.
+describe("on OpenShift", () => {
+  const theirs = { path: "/etc/chrony.conf", actions: [{ type: "None" }] };
+  const setVersion = (version: string) =>
+    lab.admin.patch("/apis/config.openshift.io/v1/clusterversions/version/status", {
+      status: { desired: { version } },
+    });
+  const setPlatform = (type: string) =>
+    lab.admin.patch("/apis/config.openshift.io/v1/infrastructures/cluster/status", {
+      status: { platformStatus: { type } },
+    });
+
+  beforeAll(async () => {
+    lab = new Rollcall(await startCluster());
+    await createObjects(lab.admin, [standIn("machineconfiguration.openshift.io/v1", "MachineConfigPool", "Cluster")]);
+  });
+  afterAll(() => lab?.stop());
+
+  test("an unsupported platform or version is refused by name, and a dry run makes nothing", async () => {
+    await setPlatform("AWS");
+    expect(await refused("install")).toContain("platform AWS is not supported");
+    await setPlatform("None");
+    await setVersion("4.9.59");
+    expect(await refused("install")).toContain("OpenShift 4.9.59 is not supported");
+    await setVersion("4.16.3");
+    expect(await refused("install", "--agent=worker")).toMatch(/4.16.3 has no .* needs 4.17/);
+    const plan = await succeed("install", "--dry-run");
+    expect(plan).toContain("Installing the controller alone");
+    expect(plan).not.toMatch(/create Validating|rollcall-join/);
+    await setVersion("4.18.0");
+    expect(await lab.admin.get("/api/v1/namespaces/rollcall")).toBeUndefined();
+  });
+
+  test("--observe-only reports what it would do, with a controller that may change nothing", async () => {
+    await lab.createMachine("old", { "machine-node-linker.github.com/internal-ip": "10.1.9.9" });
+    const report = await succeed(
+      "install",
+      "--observe-only",
+      "--machine-network=10.1.0.0/16",
+      "--image=m.test/node:24",
+    );
+    expect(report).toMatch(/old.*10\.1\.9\.9/);
+    expect([await controllerMay("list", "nodes"), await controllerMay("patch", "nodes")]).toEqual([true, false]);
+    expect(await names(`${RBAC}/namespaces/rollcall/rolebindings`)).toEqual(["rollcall-read"]);
+    expect((await lab.admin.get(CONFIG)).spec).toMatchObject({
+      machineNetworks: ["10.1.0.0/16"],
+      reservedNetworks: expect.arrayContaining(["10.128.0.0/14", "172.30.0.0/16", "100.64.0.0/16"]),
+    });
+    expect(await lab.addresses("old")).toEqual([]);
+  });
+
+  test("installing again keeps the operator's config and image, reboots nothing, and lets a host join", async () => {
+    const { spec } = await lab.configure({ domains: ["example.test"] });
+    const plan = await succeed("install", "--domain=other.test");
+    expect(plan).toMatch(/Ignoring --domain[^]*No node reboots/);
+    expect((await lab.admin.get(CONFIG)).spec).toEqual(spec);
+    expect(await names(MACHINE_CONFIGS)).toEqual([]);
+    const [container] = (await lab.admin.get(deploymentIn("rollcall"))).spec.template.spec.containers;
+    expect(container.image).toBe("m.test/node:24");
+    expect(container.args).not.toContain("--observe-only");
+
+    await lab.policiesEnforced();
+    await lab.startController();
+    await lab.joinedHost({ hostname: "w01" });
+    await lab.controller.process.stop();
+  });
+
+  test("the controller's pod passes Pod Security restricted, which its namespace enforces", async () => {
+    const { metadata, spec } = (await lab.admin.get(deploymentIn("rollcall"))).spec.template;
+    const create = (changes: object) =>
+      lab.admin.request("POST", "/api/v1/namespaces/rollcall/pods?dryRun=All", {
+        metadata: { ...metadata, name: "probe" },
+        spec: { ...spec, ...changes },
+      });
+    expect(await create({})).toMatchObject({ status: 201 });
+    expect((await create({ securityContext: {} })).body.message).toContain('PodSecurity "restricted');
+  });
+
+  test("going back to --observe-only asks, and takes the write grants away", async () => {
+    expect(await refused("install", "--observe-only")).toContain("--yes");
+    expect(await controllerMay("patch", "nodes")).toBe(true);
+    await succeed("install", "--observe-only", "--yes");
+    expect(await controllerMay("patch", "nodes")).toBe(false);
+    expect(await names(POLICIES)).toHaveLength(3);
+  });
+
+  test("--agent counts the nodes that would reboot, and merges into the NodeDisruptionPolicy first", async () => {
+    await createObjects(lab.admin, [
+      pool("master", 3, ["master"]),
+      pool("worker", 5, ["worker"]),
+      pool("infra", 2, ["worker", "infra"]),
+    ]);
+    expect(await refused("install", "--agent=wroker")).toContain("no MachineConfigPool wroker");
+    expect(await succeed("install", "--agent=worker", "--dry-run")).toContain("7 nodes would be drained and reboot");
+
+    const [apiVersion, kind] = ["operator.openshift.io/v1", "MachineConfiguration"];
+    await createObjects(lab.admin, [
+      standIn(apiVersion, kind, "Cluster"),
+      standIn("monitoring.coreos.com/v1", "ServiceMonitor", "Namespaced"),
+      standIn("monitoring.coreos.com/v1", "PrometheusRule", "Namespaced"),
+      { apiVersion, kind, metadata: { name: "cluster" }, spec: { nodeDisruptionPolicy: { files: [theirs] } } },
+    ]);
+    expect(await refused("install", "--agent=worker")).toContain("--yes");
+    const plan = await succeed("install", "--agent=worker", "--node-path=/opt/node", "--yes");
+    expect(plan).toMatch(/0 nodes would reboot.* 7 nodes/);
+
+    const [configuration, [machineConfig]] = [
+      await lab.admin.get(CONFIGURATION),
+      await lab.admin.list(MACHINE_CONFIGS),
+    ];
+    const { files, units } = configuration.spec.nodeDisruptionPolicy;
+    const { storage, systemd } = machineConfig.spec.config;
+    const keys = (entries: Json[]) => new Set(entries.map((entry) => entry.path ?? entry.name));
+    expect(files[0]).toEqual(theirs);
+    expect(keys([...files.slice(1), ...units])).toEqual(keys([...storage.files, ...systemd.units]));
+    expect(Number(configuration.metadata.resourceVersion)).toBeLessThan(Number(machineConfig.metadata.resourceVersion));
+  });
+
+  test("monitoring is added once its kinds exist", async () => {
+    expect([await names(`${MONITORING}/servicemonitors`), await names(`${MONITORING}/prometheusrules`)]).toEqual([
+      ["controller"],
+      ["controller"],
+    ]);
+    const { metadata } = await lab.admin.get("/api/v1/namespaces/rollcall");
+    expect(metadata.labels["openshift.io/cluster-monitoring"]).toBe("true");
+  });
+
+  test("a MachineConfig changes only when its pool is named and its content differs", async () => {
+    const before = await lab.admin.list(MACHINE_CONFIGS);
+    expect(await succeed("install", "--agent=worker")).toContain("No node reboots");
+    expect(await succeed("install", "--image=m.test/node:25")).toContain("add --agent worker");
+    expect(await lab.admin.list(MACHINE_CONFIGS)).toEqual(before);
+  });
+
+  test("uninstall leaves every Node and Machine as it was, and no right or policy", async () => {
+    const fleet = async () => [await lab.admin.list(MACHINES), await lab.admin.list(NODES)];
+    const before = await fleet();
+    expect(await succeed("uninstall", "--dry-run")).toMatch(/1 Host,[^]*0 nodes would reboot/);
+    expect(await refused("uninstall")).toContain("--yes");
+    expect(await names(HOSTS)).toEqual(["w01"]);
+
+    await succeed("uninstall", "--yes");
+    expect(await fleet()).toEqual(before);
+    const rights = ["roles", "rolebindings", "clusterroles", "clusterrolebindings"].map((kind) => `${RBAC}/${kind}`);
+    for (const path of [...rights, POLICIES, `${POLICIES.slice(0, -3)}ybindings`, MACHINE_CONFIGS]) {
+      expect((await names(path)).filter((name) => name.includes("rollcall"))).toEqual([]);
+    }
+    await eventually(async () => expect(await lab.admin.get(HOSTS)).toBeUndefined());
+    expect((await lab.admin.get(CONFIGURATION)).spec.nodeDisruptionPolicy.files).toContainEqual(theirs);
+    await lab.admin.delete(`${MACHINES}/w01`);
+    expect(await lab.machine("w01")).toBeUndefined();
+  });
+});
+
+describe("on Kubernetes 1.24", () => {
+  beforeAll(async () => {
+    lab = new Rollcall(await startCluster({ version: "1.24", openshift: false }));
+  });
+  afterAll(() => lab?.stop());
+
+  test("an upgrade of what the installer created prunes the objects and fields that this version lacks", async () => {
+    await installAsOnDay1(lab.cluster, ["--controller-only", "--namespace=linker", "--domain=example.test"]);
+    const { metadata, spec } = await lab.admin.get(deploymentIn("linker"));
+    // As an earlier release would have rendered them.
+    spec.template.spec.containers[0].env = [{ name: "GONE", value: "1" }];
+    await lab.admin.delete(deploymentIn("linker"));
+    const common = { namespace: "linker", labels: metadata.labels };
+    await createObjects(lab.admin, [
+      { apiVersion: "apps/v1", kind: "Deployment", metadata: { ...common, name: "controller" }, spec },
+      { apiVersion: "v1", kind: "ConfigMap", metadata: { ...common, name: "controller-old" } },
+      { apiVersion: "v1", kind: "ConfigMap", metadata: { namespace: "linker", name: "theirs" } },
+    ]);
+
+    expect(await refused("install", "--agent=worker")).toContain("Kubernetes 1.24.3 has no ValidatingAdmissionPolicy");
+    expect(await succeed("install")).toContain("delete ConfigMap linker/controller-old");
+    const { volumes, containers } = (await lab.admin.get(deploymentIn("linker"))).spec.template.spec;
+    expect(containers[0].env).toBeUndefined();
+    const configMaps = await names("/api/v1/namespaces/linker/configmaps");
+    expect(configMaps.filter((name) => !name.startsWith("kube-"))).toEqual([volumes[0].configMap.name, "theirs"]);
+    expect((await lab.admin.get(CONFIG)).spec.domains).toEqual(["example.test"]);
+  });
+
+  test("uninstall keeps a namespace that the operator named", async () => {
+    await succeed("uninstall", "--yes");
+    expect(await lab.admin.get(deploymentIn("linker"))).toBeUndefined();
+    expect((await lab.admin.get("/api/v1/namespaces/linker")).status.phase).toBe("Active");
+  });
+});

@@ -1,0 +1,195 @@
+import fc from "fast-check";
+import { parse } from "csv-parse/sync";
+import { describe, expect, test } from "vitest";
+import type { Host } from "../../src/api/host.ts";
+import { InputError } from "../../src/api/input-error.ts";
+import { backupOf, csvBackup, hostList } from "../../src/install/inventory-export.ts";
+import { neverAdmitted, readInventory } from "../../src/install/inventory.ts";
+import { yamlText } from "../../src/install/yaml-text.ts";
+
+const read = (text: string | Buffer, file = "hosts.csv") => readInventory(Buffer.from(text), file);
+const hostsOf = (text: string | Buffer, file?: string) => read(text, file).entries.map(({ host }) => host);
+
+function refusal(text: string, file?: string): string[] {
+  try {
+    read(text, file);
+  } catch (error) {
+    if (error instanceof InputError) return [error.message, ...error.problems];
+    throw error;
+  }
+  throw new Error("the file was accepted");
+}
+
+const CLEAN = `name,serial,mac,role,rack,labels,taints
+w01,00123,52:54:00:0b:cd:01,Worker,7,"a=b,c=",
+i01,12E4,,ControlPlane,r2,,"k=v:NoSchedule,j:NoExecute"
+`;
+
+test("each column becomes its field, and serials stay text", () => {
+  const [w01, i01] = hostsOf(CLEAN);
+  expect(w01?.metadata).toMatchObject({ name: "w01", labels: { "rollcall.internal/rack": "7" } });
+  expect(w01?.spec).toEqual({
+    match: { serial: "00123", mac: "52:54:00:0b:cd:01" },
+    role: "Worker",
+    nodeLabels: { a: "b", c: "" },
+  });
+  expect(i01?.spec).toEqual({
+    match: { serial: "12E4" },
+    role: "ControlPlane",
+    taints: [
+      { key: "k", value: "v", effect: "NoSchedule" },
+      { key: "j", effect: "NoExecute" },
+    ],
+  });
+});
+
+describe("the same Hosts come from", () => {
+  const vendor = `Delivery 4711;;;\r\n;;;\r
+Pos;Host Name;Service Tag;MAC Address (NIC 1);MAC (iDRAC);ROLE;Rack No.;Node Labels;Taints;;\r
+1; W01 ;="00123";5254.000B.CD01;52:54:00:ff:ff:01;worker;7;"a = b; c=";;;\r\n;;;;;;;;\r
+2;i01.;'12e4;;;master;r2;;k=v:noschedule j:NoExecute\r\n\r\n`;
+  const tabs = parse(CLEAN).map((record) => record.join("\t"));
+  const flat = `hosts:
+  - { name: w01, Serial Number: 00123, mac: 52-54-0-b-cd-1, role: worker, rack: 7, labels: { a: b, c: } }
+  - name: i01
+    serial: 12E4
+    role: control-plane
+    rack: r2
+    taints: [k=v:NoSchedule, { key: j, effect: NoExecute }]
+`;
+  test.each([
+    ["a vendor's sheet", vendor, "hosts.csv"],
+    ["a separator hint and old Mac line ends", `sep=,\n${CLEAN}`.replaceAll("\n", "\r"), "hosts.csv"],
+    ["a spreadsheet's Unicode text", Buffer.from(`\uFEFF${tabs.join("\r\n")}`, "utf16le"), "hosts.txt"],
+    [
+      "two files joined, with a comment",
+      `\uFEFF${CLEAN.replace("\ni01", `\n# rack 2\n${CLEAN.split("\n")[0]}\ni01`)}`,
+      "-",
+    ],
+    ["YAML rows", flat, "hosts.yaml"],
+    ["a List on standard input", yamlText(hostList(hostsOf(CLEAN))), "-"],
+    ["a JSON List", JSON.stringify(hostList(hostsOf(CLEAN))), "hosts.json"],
+    ["one document for each Host", `${hostsOf(CLEAN).map(yamlText).join("---\n")}---\n`, "hosts.yml"],
+  ])("%s", (_, text, file) => expect(hostsOf(text, file)).toEqual(hostsOf(CLEAN)));
+
+  test("a file whose other columns are named as ignored", () => {
+    expect(read(vendor).ignored).toEqual(["Pos", "MAC (iDRAC)"]);
+  });
+});
+
+test("every problem is reported at once, by the spreadsheet's row", () => {
+  const text = `Title
+
+name,serial,uuid,mac,role,labels,taints
+w01,A1,,52:54:00:ab:cd:01
+W01,a1,,5254.00ab.cd01
+w_3,To Be Filled By O.E.M.,03000200-0400-0500-0006-000700080009
+default,1.23457E+11,,52:54:00
+,B2,,,Chef
+w07,C3,,,,-a=b,k:Never
+w08,D4,,,,a=b,c=d:NoSchedule,e=f
+Total,5
+`;
+  expect(refusal(text).slice(1)).toEqual(
+    [
+      'row 5: name "w01" is also in row 4',
+      'row 5: serial "A1" is also in row 4',
+      'row 5: mac "52:54:00:ab:cd:01" is also in row 4',
+      'row 6: name "w_3" is not a DNS name',
+      'row 6: serial "To Be Filled By O.E.M." is a placeholder',
+      'row 6: uuid "03000200-0400-0500-0006-000700080009" is a placeholder',
+      'row 7: name "default" is reserved',
+      'row 7: serial "1.23457E+11" is a number that a spreadsheet rewrote',
+      'row 7: mac "52:54:00" is not one MAC address',
+      "row 8: has no name",
+      'row 8: role "Chef" is not one of',
+      'row 9: labels "-a" must be a name',
+      'row 9: taints "k:Never" must be key=value:effect',
+      "row 10: has more cells than the header",
+      'row 11: name "Total" is a sum',
+    ].map((start) => expect.stringContaining(start)),
+  );
+});
+
+const HOST = "apiVersion: rollcall.internal/v1alpha1\nkind: Host\nmetadata: { name: w01 }\n";
+
+test.each([
+  ["w01,CZ1\n", "hosts.csv", "has no header"],
+  ["serial,mac\nCZ1,\n", "hosts.csv", 'no "name" column in its header, row 1'],
+  ["Name,Hostname\na,b\n", "hosts.csv", '"Name" and "Hostname" both give the name'],
+  ['name,serial\nw01,A\nw02,"B\nw03,C\n', "hosts.csv", "row 3: a quote is never closed"],
+  ['name,serial\nw01,"A\nB"\n', "hosts.csv", "holds a line break"],
+  ["PK", "hosts.xlsx", "save it as CSV"],
+  ["", "hosts.yaml", "is empty"],
+  ["hosts:\n\t- name: a\n", "hosts.yaml", "line 2: tab"],
+  [`${HOST}spec: { match: { serail: A } }`, "hosts.yaml", "spec.match.serail is not a field"],
+  [`${HOST}spec: { blocked: maybe }`, "hosts.yaml", "damaged at blocked"],
+  [HOST.replace("Host", "Node"), "hosts.yaml", "must have kind Host"],
+])("%j as %s is refused: %s", (text, file, cause) => {
+  expect(refusal(text, file).join("\n")).toContain(cause);
+});
+
+test("25,000 hosts are read, and one more is refused", () => {
+  const rows = Array.from({ length: 25_000 }, (_, index) => `h${index}\n`).join("");
+  expect(hostsOf(`name\n${rows}`)).toHaveLength(25_000);
+  expect(refusal(`name\n${rows}last\n`)).toEqual(["hosts.csv lists more than 25000 hosts: split it"]);
+});
+
+test("an entry with no proof in admitBy is pointed out", () => {
+  const { entries } = read("name,serial,mac\na,CZ1,\nb,,52:54:00:ab:cd:01\nc,,\n");
+  expect(neverAdmitted(entries, ["Secret", "Key", "Serial"])).toEqual([
+    expect.stringMatching(/^row 3: b can never be admitted.*add MAC to admitBy/),
+    expect.stringMatching(/^row 4: c can never be admitted.*give it a serial/),
+  ]);
+  expect(neverAdmitted(entries, ["Serial", "MAC"])).toHaveLength(1);
+});
+
+test("any printable serial survives a backup in either form, and no CSV cell is a formula", () => {
+  const serials = fc
+    .tuple(fc.constantFrom("", "=", "+", "-", "@", "'", '="', "0O", "#"), fc.stringMatching(/^[!-`{-~]{0,8}$/))
+    .map(([start, rest]) => `${start}${rest}Z9`);
+  const pin = {
+    keyFingerprint: `SHA256:${"k".repeat(43)}`,
+    admittedBy: "Serial",
+    admittedAt: "2026-01-01T00:00:00Z",
+  } as const;
+  fc.assert(
+    fc.property(serials, (serial) => {
+      const spec = { match: { serial }, blocked: true, retired: [{ serial: `;${serial}` }], nodeLabels: { on: "no" } };
+      const metadata = { name: "w01", labels: { team: "007" }, annotations: { note: "a\nb, é" } };
+      const host: Host = { metadata, spec, status: { ...pin, phase: "Joined" } };
+      const csv = csvBackup([host]);
+      for (const cell of parse(csv).flat()) expect(cell).not.toMatch(/^[-=+@]/);
+      for (const [restored] of [hostsOf(csv), hostsOf(yamlText(hostList([backupOf(host)])), "backup.yaml")]) {
+        expect(restored?.metadata).toMatchObject(metadata);
+        expect([restored?.spec, restored?.status]).toEqual([spec, pin]);
+      }
+    }),
+    { seed: 3, numRuns: 200 },
+  );
+});
+
+test("any text is either read or refused as input", () => {
+  const pieces = [
+    "name",
+    "serial",
+    "labels",
+    "taints",
+    "hosts",
+    "kind",
+    "Host",
+    "w1",
+    ...',;"\n\t:=-[]{}&*! '.split(""),
+  ];
+  const texts = fc.array(fc.constantFrom(...pieces), { maxLength: 30, size: "max" }).map((parts) => parts.join(""));
+  fc.assert(
+    fc.property(texts, fc.constantFrom("", "name,labels,taints\n", "- name: a\n  taints: "), (text, start) => {
+      try {
+        read(start + text, "-");
+      } catch (error) {
+        expect(error).toBeInstanceOf(InputError);
+      }
+    }),
+    { seed: 3, numRuns: 1000 },
+  );
+});
