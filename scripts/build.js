@@ -36,6 +36,16 @@ function leaveOut(modules) {
   };
 }
 
+/** systeminformation keeps all its look-up tables in one file. The Bluetooth one alone is a sixth of the agent. */
+const withoutBluetoothVendors = {
+  name: "without-bluetooth-vendors",
+  setup(bundler) {
+    bundler.onLoad({ filter: /systeminformation.dist.common.mappings\.js$/ }, ({ path }) => ({
+      contents: readFileSync(path, "utf8").replace(/^(exports\.bluetoothVendors = )\{$[^]*?^\};$/m, "$1{};"),
+    }));
+  },
+};
+
 async function bundle(entry, name, { without, define, ...options }) {
   await build({
     absWorkingDir: root,
@@ -55,7 +65,7 @@ async function bundle(entry, name, { without, define, ...options }) {
       // Its ES build finds its own files through import.meta, which a CommonJS bundle lacks.
       "node-cron": createRequire(import.meta.url).resolve("node-cron"),
     },
-    plugins: [leaveOut([...HTTP_STACKS, ...CLOUD_LOGINS, ...without])],
+    plugins: [leaveOut([...HTTP_STACKS, ...CLOUD_LOGINS, ...without]), withoutBluetoothVendors],
     define: { "process.env.NODE_ENV": '"production"', ROLLCALL_VERSION: JSON.stringify(version), ...define },
     ...options,
   });

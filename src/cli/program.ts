@@ -1,12 +1,22 @@
 import { Command } from "commander";
 import { RELEASE } from "../runtime/version.ts";
+import { approveCommand } from "./approve.ts";
+import { blockCommand } from "./block.ts";
+import { completionCommand } from "./completion.ts";
 import { controllerCommand } from "./controller.ts";
+import { doctorCommand } from "./doctor.ts";
+import { explainCommand } from "./explain.ts";
+import { hostsCommand } from "./hosts.ts";
 import { ignitionCommand } from "./ignition.ts";
 import { imagesCommand } from "./images.ts";
 import { installCommand } from "./install.ts";
 import { inventoryCommand } from "./inventory.ts";
+import { recoverCommand } from "./recover.ts";
+import { removeCommand } from "./remove.ts";
 import { renderCommand } from "./render.ts";
+import { replaceCommand } from "./replace.ts";
 import { uninstallCommand } from "./uninstall.ts";
+import { waitCommand } from "./wait.ts";
 
 /** The commands under the headings of `--help`. */
 const GROUPS: Readonly<Record<string, readonly Command[]>> = {
@@ -19,8 +29,9 @@ const GROUPS: Readonly<Record<string, readonly Command[]>> = {
     imagesCommand(),
     controllerCommand(),
   ],
-  "Hosts:": [],
-  "Troubleshoot:": [],
+  "Hosts:": [hostsCommand(), waitCommand(), approveCommand(), replaceCommand(), blockCommand(), removeCommand()],
+  "Troubleshoot:": [explainCommand(), doctorCommand(), recoverCommand()],
+  "Other:": [completionCommand()],
 };
 
 const EXAMPLES = `

@@ -48,3 +48,18 @@ export function table(rows: readonly (readonly string[])[]): string[] {
 export function counted(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? "" : "s"}`;
 }
+
+/** Lines on a terminal that each `show` replaces. */
+export class LiveLines {
+  #height = 0;
+
+  show(lines: readonly string[]): void {
+    const { stdout } = process;
+    stdout.moveCursor(0, -this.#height);
+    stdout.clearScreenDown();
+    // A line that wrapped, or scrolled off the top, could not be taken back.
+    const fitting = lines.slice(0, (stdout.rows || 24) - 1).map((line) => line.slice(0, (stdout.columns || 80) - 1));
+    printLines(fitting);
+    this.#height = fitting.length;
+  }
+}

@@ -89,7 +89,9 @@ export function admit(applicant: Applicant, fleet: Fleet, circumstances: Circums
 
 function checkIn(applicant: Applicant, host: Host, pin: Pin, fleet: Fleet): Admitted | Refused {
   const name = host.metadata.name;
-  if (!isSameHardware(pin.hardwareDigests, applicant) && !approves(host, applicant)) {
+  // An approval of the key alone, given before the host was seen, says nothing for other hardware.
+  const isApproved = host.spec?.approval?.hardwareDigests !== undefined && approves(host, applicant);
+  if (!isSameHardware(pin.hardwareDigests, applicant) && !isApproved) {
     if (isRetiredHardware(host, applicant)) return refuse("Blocked", `this hardware was retired from ${name}`);
     return refuse("HardwareChanged", `the key of ${name} was pinned on other hardware`);
   }

@@ -1,0 +1,20 @@
+/** The lines of `rollcall explain`. */
+import { type Reason, REASONS, type Refusal, type Step } from "../api/reasons.ts";
+
+export type Finding =
+  | { readonly step: Step; readonly state: "ok" | "skipped" | "note"; readonly message: string }
+  | { readonly step: Step; readonly state: "blocked"; readonly message: string; readonly reason: Reason; readonly remedy: string };
+
+export function passed(step: Step, message: string): Finding {
+  return { step, state: "ok", message };
+}
+
+export function skipped(step: Step, message: string): Finding {
+  return { step, state: "skipped", message };
+}
+
+/** The reason's own remedy serves unless the case allows a more exact one. */
+export function blocked(step: Step, { reason, message }: Refusal, remedy: string = REASONS[reason].remedy): Finding {
+  const holder = / belongs to \w+ (\S+)$/.exec(message)?.[1];
+  return { step, state: "blocked", reason, message, remedy: remedy.replace("HOLDER", holder ?? "HOLDER") };
+}
