@@ -1,13 +1,13 @@
 import { type Command, InvalidArgumentError } from "commander";
 import { InputError } from "../api/input-error.ts";
-import { clusterOf, command, whoAmI } from "./command.ts";
-import { recordDecision } from "./host-decision.ts";
-import { type Found, lookUp } from "./host-lookup.ts";
-import { print } from "./terminal.ts";
 import { type Asking, describeAsking } from "../registration/claimants.ts";
 import { planApproval } from "../registration/decisions.ts";
 import { acceptsName } from "../registration/fleet.ts";
 import { disagreements, expectedMatch } from "../registration/match.ts";
+import { clusterOf, command, whoAmI } from "./command.ts";
+import { recordDecision } from "./host-decision.ts";
+import { type Found, lookUp } from "./host-lookup.ts";
+import { print } from "./terminal.ts";
 
 interface ApproveOptions {
   readonly fingerprint?: string;
@@ -38,12 +38,23 @@ async function run(typed: string, options: ApproveOptions, running: Command): Pr
   const applicant = chooseApplicant(found, options.fingerprint);
   const keyFingerprint = applicant?.keyFingerprint ?? options.fingerprint;
   if (keyFingerprint === undefined) {
-    if (host?.status?.keyFingerprint !== undefined) return print(`${name} is already admitted, and nobody else is asking.`);
-    throw new InputError(`no host is asking for ${name}: see "rollcall hosts", or pass --fingerprint to approve a key ahead`);
+    if (host?.status?.keyFingerprint !== undefined)
+      return print(`${name} is already admitted, and nobody else is asking.`);
+    throw new InputError(
+      `no host is asking for ${name}: see "rollcall hosts", or pass --fingerprint to approve a key ahead`,
+    );
   }
 
   const keepNode = options.keepNode ?? false;
-  const decision = planApproval({ name, host, keyFingerprint, applicant, hasNode: found.node !== undefined, keepNode, by });
+  const decision = planApproval({
+    name,
+    host,
+    keyFingerprint,
+    applicant,
+    hasNode: found.node !== undefined,
+    keepNode,
+    by,
+  });
   if (!decision.ok) throw new Error(decision.problem);
   await recordDecision(kube, found, decision.spec);
 
@@ -54,7 +65,9 @@ async function run(typed: string, options: ApproveOptions, running: Command): Pr
 }
 
 function chooseApplicant({ name, host, asking }: Found, wanted: string | undefined): Asking | undefined {
-  const named = asking.filter((one) => acceptsName(name, one.nodeName) && (wanted ?? one.keyFingerprint) === one.keyFingerprint);
+  const named = asking.filter(
+    (one) => acceptsName(name, one.nodeName) && (wanted ?? one.keyFingerprint) === one.keyFingerprint,
+  );
   const candidates = named.filter(({ refusal }) => host?.spec?.blocked || refusal?.reason !== "Blocked");
   if (candidates.length > 1) {
     const summary = `${candidates.length} hosts ask for ${name}: compare with its console, and pass --fingerprint`;
@@ -62,6 +75,7 @@ function chooseApplicant({ name, host, asking }: Found, wanted: string | undefin
   }
   const [chosen = named[0]] = candidates;
   const { reason, message } = chosen?.refusal ?? {};
-  if (reason === "InvalidName" || (reason === "Blocked" && !host?.spec?.blocked)) throw new Error(`cannot approve ${name}: ${message}`);
+  if (reason === "InvalidName" || (reason === "Blocked" && !host?.spec?.blocked))
+    throw new Error(`cannot approve ${name}: ${message}`);
   return chosen;
 }

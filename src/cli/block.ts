@@ -5,7 +5,10 @@ import { lookUpKnown } from "./host-lookup.ts";
 import { print } from "./terminal.ts";
 
 export function blockCommand(): Command {
-  return command("block <name>", "Refuse a host any further token or certificate", ["rollcall block w07", "rollcall block w07 --undo"])
+  return command("block <name>", "Refuse a host any further token or certificate", [
+    "rollcall block w07",
+    "rollcall block w07 --undo",
+  ])
     .option("--undo", "let the host in again")
     .action(run);
 }

@@ -37,14 +37,21 @@ export function completionCommand(): Command {
       setTimeout(() => process.exit(), GIVE_UP_AFTER_MS).unref();
       const words = line.trimStart().split(/\s+/).slice(1);
       const partial = words.pop() ?? "";
-      printLines((await candidates(running.parent ?? running, words, partial)).filter((word) => word.startsWith(partial)));
+      printLines(
+        (await candidates(running.parent ?? running, words, partial)).filter((word) => word.startsWith(partial)),
+      );
     });
 }
 
 async function candidates(root: Command, words: readonly string[], partial: string): Promise<readonly string[]> {
-  const current = words.reduce((parent, word) => parent.commands.find((child) => child.name() === word) ?? parent, root);
+  const current = words.reduce(
+    (parent, word) => parent.commands.find((child) => child.name() === word) ?? parent,
+    root,
+  );
   const options = [...new Help().visibleOptions(current), ...root.options];
-  const awaitsValue = options.find(({ long, short, required }) => required && [long, short].includes(words.at(-1) ?? ""));
+  const awaitsValue = options.find(
+    ({ long, short, required }) => required && [long, short].includes(words.at(-1) ?? ""),
+  );
   if (awaitsValue !== undefined) return awaitsValue.argChoices ?? [];
   if (partial.startsWith("-")) return [...new Set(options.flatMap(({ long }) => long ?? []))];
   if (current.commands.length > 0) return current.commands.map((child) => child.name());
@@ -52,6 +59,8 @@ async function candidates(root: Command, words: readonly string[], partial: stri
   const [argument] = current.registeredArguments;
   if (!/^(names?|host)$/.test(argument?.name() ?? "")) return argument?.argChoices ?? [];
   const valueOf = (flag: string) => (words.includes(flag) ? words[words.indexOf(flag) + 1] : undefined);
-  const kube = new Kube(new Transport(kubeconfigSource({ kubeconfig: valueOf("--kubeconfig"), context: valueOf("--context") })));
+  const kube = new Kube(
+    new Transport(kubeconfigSource({ kubeconfig: valueOf("--kubeconfig"), context: valueOf("--context") })),
+  );
   return (await tableOf(kube, HOSTS)).map((row) => String(row["Name"]));
 }

@@ -28,40 +28,67 @@ const CRON_JOBS = resources.namespaced<KubeObject>("batch/v1", "CronJob");
 const LEASE_STALE_AFTER_MS = 30_000;
 
 function check(name: string, level: "warn" | "fail", problems: readonly string[], well: string, remedy: string): Check {
-  return problems.length === 0 ? { name, state: "ok", message: well, problems } : { name, state: level, message: remedy, problems };
+  return problems.length === 0
+    ? { name, state: "ok", message: well, problems }
+    : { name, state: level, message: remedy, problems };
 }
 
 export async function examine(kube: Kube): Promise<Check[]> {
   const cluster = { name: "cluster" };
-  const [hosts, nodeRows, release, infrastructure, network, config, deployments, unenforced, cronJobs, csrs] = await Promise.all([
-    kube.list(resources.HOSTS),
-    tableOf(kube, resources.NODES),
-    releaseOf(kube),
-    kube.get(resources.INFRASTRUCTURES, cluster),
-    kube.get(resources.CLUSTER_NETWORKS, cluster),
-    kube.get(resources.CONFIGS, { name: CONFIG_NAME }),
-    kube.list(resources.DEPLOYMENTS),
-    unenforcedPolicies(kube),
-    kube.list(CRON_JOBS),
-    kube.list(resources.CSRS, { fieldSelector: `spec.signerName=${CLIENT_SIGNER}` }),
-  ]);
+  const [hosts, nodeRows, release, infrastructure, network, config, deployments, unenforced, cronJobs, csrs] =
+    await Promise.all([
+      kube.list(resources.HOSTS),
+      tableOf(kube, resources.NODES),
+      releaseOf(kube),
+      kube.get(resources.INFRASTRUCTURES, cluster),
+      kube.get(resources.CLUSTER_NETWORKS, cluster),
+      kube.get(resources.CONFIGS, { name: CONFIG_NAME }),
+      kube.list(resources.DEPLOYMENTS),
+      unenforcedPolicies(kube),
+      kube.list(CRON_JOBS),
+      kube.list(resources.CSRS, { fieldSelector: `spec.signerName=${CLIENT_SIGNER}` }),
+    ]);
   const now = kube.transport.serverNow();
   const policy = policyFrom(config, infrastructure, network);
   const nodes = nodeRows.map((row) => ({ name: String(row["Name"]), address: String(row["Internal-IP"]) }));
-  const ours = deployments.find(({ spec }) => Object.entries(POD_LABELS).every(([key, value]) => spec?.selector.matchLabels?.[key] === value));
+  const ours = deployments.find(({ spec }) =>
+    Object.entries(POD_LABELS).every(([key, value]) => spec?.selector.matchLabels?.[key] === value),
+  );
   const running = deployments.filter(({ spec }) => spec?.replicas !== 0);
   const mentioning = (pattern: RegExp, kind: string, objects: readonly (KubeObject & { spec?: unknown })[]) =>
-    objects.filter(({ spec }) => pattern.test(JSON.stringify(spec))).map(({ metadata }) => `${kind} ${keyOf(metadata)}`);
+    objects
+      .filter(({ spec }) => pattern.test(JSON.stringify(spec)))
+      .map(({ metadata }) => `${kind} ${keyOf(metadata)}`);
   const approves = /certificate\W+approve/;
-  const byHand = csrs.filter(({ spec, status }) => spec.username === BOOTSTRAP_USER && status?.conditions?.[0]?.reason === "KubectlApprove");
+  const byHand = csrs.filter(
+    ({ spec, status }) => spec.username === BOOTSTRAP_USER && status?.conditions?.[0]?.reason === "KubectlApprove",
+  );
 
   return [
     checkPlatform(release, platformProblem(infrastructure), hosts.length > 0),
     await checkController(kube, ours, now),
-    check("config", "fail", config ? (policy.problem ? [policy.problem] : []) : ["there is no RollcallConfig, so no listed host is admitted"], "RollcallConfig is valid", "run: rollcall install, or: oc edit rollcallconfig cluster"),
+    check(
+      "config",
+      "fail",
+      config ? (policy.problem ? [policy.problem] : []) : ["there is no RollcallConfig, so no listed host is admitted"],
+      "RollcallConfig is valid",
+      "run: rollcall install, or: oc edit rollcallconfig cluster",
+    ),
     // A controller that only serves annotated Machines needs none.
-    check("policies", hosts.length > 0 ? "fail" : "warn", unenforced.map((name) => `${name} is not enforced`), "forbidden dry runs are denied", "no host gets a token until you run: rollcall install"),
-    check("linker", "fail", mentioning(/machine-node-linker[^"]*[:@]/, "Deployment", running), "machine-node-linker is not running", "it promotes claims without validating them: scale it to 0"),
+    check(
+      "policies",
+      hosts.length > 0 ? "fail" : "warn",
+      unenforced.map((name) => `${name} is not enforced`),
+      "forbidden dry runs are denied",
+      "no host gets a token until you run: rollcall install",
+    ),
+    check(
+      "linker",
+      "fail",
+      mentioning(/machine-node-linker[^"]*[:@]/, "Deployment", running),
+      "machine-node-linker is not running",
+      "it promotes claims without validating them: scale it to 0",
+    ),
     check(
       "approvers",
       "warn",
@@ -73,10 +100,34 @@ export async function examine(kube: Kube): Promise<Check[]> {
       "no blanket approver is at work",
       "whatever approves every CSR lets in anyone who has the bootstrap credential: stop it",
     ),
-    check("nodes", "warn", outsidePolicy(nodes, policy), `${counted(nodes.length, "Node")} within the policy`, "their claims will be refused: oc edit rollcallconfig cluster"),
-    check("mtu", "fail", tooSmallMtu(hosts, network), "no host's MTU is too small", "raise the MTU of these hosts' links"),
-    check("certificates", "warn", nearExpiry(hosts, now), "none is near its end", "see why kubelet has not renewed: rollcall explain NAME"),
-    check("agents", "warn", goneQuiet(hosts, now), "every admitted host has checked in within a day", "on the host: rollcall-agent status"),
+    check(
+      "nodes",
+      "warn",
+      outsidePolicy(nodes, policy),
+      `${counted(nodes.length, "Node")} within the policy`,
+      "their claims will be refused: oc edit rollcallconfig cluster",
+    ),
+    check(
+      "mtu",
+      "fail",
+      tooSmallMtu(hosts, network),
+      "no host's MTU is too small",
+      "raise the MTU of these hosts' links",
+    ),
+    check(
+      "certificates",
+      "warn",
+      nearExpiry(hosts, now),
+      "none is near its end",
+      "see why kubelet has not renewed: rollcall explain NAME",
+    ),
+    check(
+      "agents",
+      "warn",
+      goneQuiet(hosts, now),
+      "every admitted host has checked in within a day",
+      "on the host: rollcall-agent status",
+    ),
   ];
 }
 
@@ -87,7 +138,13 @@ function checkPlatform(release: Release, unsupported: string | undefined, hasHos
   } catch (error) {
     problems.push(describeError(error));
   }
-  return check("platform", "fail", problems, `${release.product} ${release.version} is supported`, "Rollcall cannot serve hosts on this cluster");
+  return check(
+    "platform",
+    "fail",
+    problems,
+    `${release.product} ${release.version} is supported`,
+    "Rollcall cannot serve hosts on this cluster",
+  );
 }
 
 async function checkController(kube: Kube, deployment: Deployment | undefined, now: Date): Promise<Check> {
@@ -96,7 +153,8 @@ async function checkController(kube: Kube, deployment: Deployment | undefined, n
   if (deployment?.spec?.template.spec?.containers[0]?.args?.includes("--observe-only")) {
     return check("controller", "warn", ["it only observes"], "", "to let it act, run: rollcall install");
   }
-  const { holderIdentity, renewTime = "" } = (await kube.get(resources.LEASES, { namespace, name: CONTROLLER_NAME }))?.spec ?? {};
+  const { holderIdentity, renewTime = "" } =
+    (await kube.get(resources.LEASES, { namespace, name: CONTROLLER_NAME }))?.spec ?? {};
   const hasLeader = Boolean(holderIdentity) && now.getTime() - Date.parse(renewTime) < LEASE_STALE_AFTER_MS;
   const [available, wanted] = [deployment?.status?.availableReplicas ?? 0, deployment?.spec?.replicas ?? 0];
   const problems = [

@@ -19,7 +19,8 @@ async function run({ output }: { output?: "wide" | DataFormat }, running: Comman
 
   const rows = checks.flatMap(({ name, state, message, problems }) => {
     const shown = output === "wide" ? problems : problems.slice(0, PROBLEMS_SHOWN);
-    const more = shown.length < problems.length ? [`and ${problems.length - shown.length} more, which -o wide lists`] : [];
+    const more =
+      shown.length < problems.length ? [`and ${problems.length - shown.length} more, which -o wide lists`] : [];
     const [first = "", ...rest] = state === "ok" ? [message] : [...shown, ...more, `-> ${message}`];
     return [[state === "ok" ? state : state.toUpperCase(), name, first], ...rest.map((line) => ["", "", line])];
   });

@@ -38,7 +38,8 @@ async function run(typed: string, { output }: { output?: DataFormat }, running: 
   if (blocker !== undefined) process.exitCode = EXIT.waiting;
   if (output !== undefined) return printData({ name: seen.name, pool, findings }, output);
 
-  const message = (finding: Finding) => (finding.state === "blocked" ? `${finding.reason}: ${finding.message}` : finding.message);
+  const message = (finding: Finding) =>
+    finding.state === "blocked" ? `${finding.reason}: ${finding.message}` : finding.message;
   printLines(table(findings.map((finding) => [MARKS[finding.state], finding.step, message(finding)])));
   if (pool !== undefined) print("", `${seen.name} is ${pool.state} in role ${pool.role} of pool ${pool.name}.`);
   if (blocker === undefined) print("", `Nothing blocks ${seen.name}.`);
@@ -64,7 +65,18 @@ async function gather(kube: Kube, found: Found): Promise<Case> {
   const fleetSize = Math.max(0, ...sizes.map((rows) => rows.length));
   const now = kube.transport.serverNow();
   const nodeName = found.nodeName ?? name;
-  return { ...found, nodeName, misnamed, fleet, policy: fleet.policy, pool: undefined, csrs, readCsr: contentOf, fleetSize, now };
+  return {
+    ...found,
+    nodeName,
+    misnamed,
+    fleet,
+    policy: fleet.policy,
+    pool: undefined,
+    csrs,
+    readCsr: contentOf,
+    fleetSize,
+    now,
+  };
 }
 
 function put<T extends KubeObject, I extends string>(store: Store<T, I>, object: T | undefined): void {
@@ -73,5 +85,7 @@ function put<T extends KubeObject, I extends string>(store: Store<T, I>, object:
 
 async function findMisnamed({ host, asking, requests }: Found): Promise<Asking | undefined> {
   const serial = host && pinOf(host) === undefined && asking.length === 0 ? expectedMatch(host).serial : undefined;
-  return serial === undefined ? undefined : (await unadmitted(requests)).find(({ hardware }) => hardware.serial === serial);
+  return serial === undefined
+    ? undefined
+    : (await unadmitted(requests)).find(({ hardware }) => hardware.serial === serial);
 }

@@ -20,11 +20,17 @@ export function refuseReadyNode(node: Node | undefined, force: boolean | undefin
 }
 
 /** Records a decision, provided that nobody else has made one since we looked. Makes the Host if there is none. */
-export async function recordDecision(kube: Kube, { name, host }: Pick<Found, "name" | "host">, spec: HostSpec): Promise<void> {
+export async function recordDecision(
+  kube: Kube,
+  { name, host }: Pick<Found, "name" | "host">,
+  spec: HostSpec,
+): Promise<void> {
   if (host === undefined) return void (await kube.create(HOSTS, { metadata: { name }, spec }));
   // The controller may have written the status while the operator read the plan, and that is no conflict.
   const live = await kube.get(HOSTS, { name });
-  const isAsSeen = live?.metadata.generation === host.metadata.generation && live?.status?.keyFingerprint === host.status?.keyFingerprint;
+  const isAsSeen =
+    live?.metadata.generation === host.metadata.generation &&
+    live?.status?.keyFingerprint === host.status?.keyFingerprint;
   if (live === undefined || !isAsSeen) throw new Error(`Host ${name} changed meanwhile: run the command again`);
   const patch = mergePatch(live.spec, spec);
   if (patch === undefined) return;

@@ -29,13 +29,21 @@ export interface Found {
 export async function lookUp(kube: Kube, typed: string): Promise<Found> {
   const wanted = parseDnsName(typed);
   if (wanted === undefined) throw new InputError(`"${typed}" is not a host name`);
-  const [host, requests] = await Promise.all([findHost(kube, wanted), kube.list(JOIN_REQUESTS, { namespace: NAMESPACE })]);
+  const [host, requests] = await Promise.all([
+    findHost(kube, wanted),
+    kube.list(JOIN_REQUESTS, { namespace: NAMESPACE }),
+  ]);
   const name = host?.metadata.name ?? wanted;
   const isRelated = (nodeName: string, key: string | undefined) =>
     acceptsName(name, nodeName) || (key !== undefined && key === host?.status?.keyFingerprint);
   // The controller's summary spares us verifying a flood. Requests that it has not answered have none.
-  const related = requests.filter(({ status }) => status === undefined || isRelated(status.nodeName ?? "", status.keyFingerprint));
-  const [verified, machine] = await Promise.all([unadmitted(related), kube.get(MACHINES, { name, namespace: MACHINE_NAMESPACE })]);
+  const related = requests.filter(
+    ({ status }) => status === undefined || isRelated(status.nodeName ?? "", status.keyFingerprint),
+  );
+  const [verified, machine] = await Promise.all([
+    unadmitted(related),
+    kube.get(MACHINES, { name, namespace: MACHINE_NAMESPACE }),
+  ]);
   const asking = verified.filter(({ nodeName, keyFingerprint }) => isRelated(nodeName, keyFingerprint));
 
   const nodeName =
@@ -61,7 +69,10 @@ export async function unadmitted(requests: readonly JoinRequest[]): Promise<Aski
   const verdicts = await Promise.all(open.map(verifyRequest));
   const asking = open.flatMap((request, index) => {
     const verdict = verdicts[index];
-    const seen = { refusal: recordedRefusal(request, CONDITIONS.admitted), filedAt: request.metadata.creationTimestamp ?? "" };
+    const seen = {
+      refusal: recordedRefusal(request, CONDITIONS.admitted),
+      filedAt: request.metadata.creationTimestamp ?? "",
+    };
     return verdict?.ok ? { ...verdict.applicant, ...seen } : [];
   });
   return distinct(asking);
@@ -75,18 +86,22 @@ async function findHost(kube: Kube, name: string): Promise<Host | undefined> {
     const short = await kube.get(HOSTS, { name: firstLabel(name) });
     return (short?.status?.nodeName ?? name) === name ? short : undefined;
   }
-  const names = (await tableOf(kube, HOSTS)).map((row) => String(row["Name"])).filter((other) => firstLabel(other) === name);
+  const names = (await tableOf(kube, HOSTS))
+    .map((row) => String(row["Name"]))
+    .filter((other) => firstLabel(other) === name);
   if (names.length > 1) throw new InputError(`${name} could be any of ${names.join(", ")}: give the whole name`);
   return names[0] === undefined ? undefined : kube.get(HOSTS, { name: names[0] });
 }
 
 /** The columns that `oc get -o wide` shows, which are a small part of the objects. */
 export async function tableOf(kube: Kube, resource: Resource<KubeObject>): Promise<Record<string, unknown>[]> {
-  const { columnDefinitions, rows } = await kube.transport.json<{ columnDefinitions: { name: string }[]; rows: { cells: unknown[] }[] }>({
+  const { columnDefinitions, rows } = await kube.transport.json<{
+    columnDefinitions: { name: string }[];
+    rows: { cells: unknown[] }[];
+  }>({
     method: "GET",
     path: pathOf(resource, {}, undefined, { includeObject: "None" }),
     accept: "application/json;as=Table;v=v1;g=meta.k8s.io",
   });
   return rows.map(({ cells }) => Object.fromEntries(columnDefinitions.map(({ name }, index) => [name, cells[index]])));
 }
-

@@ -46,7 +46,8 @@ export class HostRows {
   async *follow(stop: AbortSignal): AsyncGenerator<Row[]> {
     const done = new AbortController();
     const signal = AbortSignal.any([stop, done.signal]);
-    const warn = (_: string, fields?: Record<string, unknown>) => remark(`warning: ${String(fields?.["error"])}; retrying`);
+    const warn = (_: string, fields?: Record<string, unknown>) =>
+      remark(`warning: ${String(fields?.["error"])}; retrying`);
     const log = { error: warn, warn, info: () => undefined };
     let hasChanged = false;
     for (const cache of [this.#hosts, this.#requests]) {

@@ -28,14 +28,15 @@ const COLUMNS: Columns = {
 
 const POOL_COLUMN: Columns = {
   POOL: ({ host }) => {
- const pool = host?.status?.pool;
- return pool && `${pool.name}/${pool.role}/${pool.state}`;
- },
+    const pool = host?.status?.pool;
+    return pool && `${pool.name}/${pool.role}/${pool.state}`;
+  },
 };
 
 const WIDE_COLUMNS: Columns = {
   RACK: ({ host }) => host?.metadata.labels?.[LABELS.rack],
-  "CHECK-IN": ({ host }) => host?.status?.lastCheckIn && formatDuration(Date.now() - Date.parse(host.status.lastCheckIn)),
+  "CHECK-IN": ({ host }) =>
+    host?.status?.lastCheckIn && formatDuration(Date.now() - Date.parse(host.status.lastCheckIn)),
   KEY: ({ host, request }) => host?.status?.keyFingerprint ?? request?.status?.keyFingerprint,
   MESSAGE: ({ message }) => message,
 };
@@ -88,7 +89,9 @@ async function run({ selector, state: states, output, watch }: HostsOptions, run
 
 /** A List of Hosts, as `oc get` gives it, with the refused requests beside it. */
 function asList(rows: readonly Row[]): object {
-  const items = rows.flatMap(({ host }) => (host ? { ...host, metadata: { ...host.metadata, managedFields: undefined } } : []));
+  const items = rows.flatMap(({ host }) =>
+    host ? { ...host, metadata: { ...host.metadata, managedFields: undefined } } : [],
+  );
   const refused = rows.flatMap(({ name, request }) => {
     const { nodeName, address, keyFingerprint, conditions: [answer] = [] } = request?.status ?? {};
     return answer ? { name, nodeName, address, keyFingerprint, reason: answer.reason, message: answer.message } : [];

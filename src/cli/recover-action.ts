@@ -37,12 +37,17 @@ export async function recover(options: RecoverOptions): Promise<void> {
   }
 
   const finished = new AbortController();
-  const signal = AbortSignal.any([finished.signal, stopSignal(), AbortSignal.timeout(Math.min(options.timeout, 2 ** 31 - 1))]);
+  const signal = AbortSignal.any([
+    finished.signal,
+    stopSignal(),
+    AbortSignal.timeout(Math.min(options.timeout, 2 ** 31 - 1)),
+  ]);
   const [waitingFor] = await Promise.all([
     new Recovery(kube, controller, options, by).run(signal).finally(() => finished.abort()),
     controller.run(signal).finally(() => finished.abort()),
   ]);
-  if (waitingFor.length === 0) return print("The masters are back. The controller in the cluster takes over from here.");
+  if (waitingFor.length === 0)
+    return print("The masters are back. The controller in the cluster takes over from here.");
   print(`Still waiting for ${waitingFor.join(", ")}. See why with "rollcall explain", and run this again.`);
   process.exitCode = EXIT.waiting;
 }
@@ -70,12 +75,15 @@ class Recovery {
       const csrs = await this.#kube.list(CSRS);
       const candidates = recoveryCandidates(csrs, contentOf, fleet).filter((one) => !wasRenewed(one, csrs, fleet));
       const isGraceOver = performance.now() - this.#began > this.#options.agentGrace;
-      const due = candidates.filter(({ hasAgent, nodeName, kind }) => (isGraceOver || !hasAgent) && !this.#offered.has(`${nodeName} ${kind}`));
+      const due = candidates.filter(
+        ({ hasAgent, nodeName, kind }) => (isGraceOver || !hasAgent) && !this.#offered.has(`${nodeName} ${kind}`),
+      );
       for (const candidate of signal.aborted ? [] : due) await this.#offer(candidate);
 
       const waitingFor = await this.#mastersNotBack(candidates);
       if (signal.aborted || (waitingFor.length === 0 && due.length === 0)) return waitingFor;
-      if (waitingFor.length > 0 && waitingFor.join(", ") !== said) remark(`Waiting for ${(said = waitingFor.join(", "))}.`);
+      if (waitingFor.length > 0 && waitingFor.join(", ") !== said)
+        remark(`Waiting for ${(said = waitingFor.join(", "))}.`);
     }
   }
 
@@ -87,7 +95,9 @@ class Recovery {
     if (!yes && !process.stdin.isTTY) return print("  not approved: there is no terminal to ask on, and no --yes");
     if (!yes && !(await ask("Approve it?"))) return;
     const message = `approved by ${this.#by} in "rollcall recover": ${evidence.join("; ")}`;
-    const approved = await concludeCsr(this.#kube, csr, "Approved", "RollcallRecovery", message).catch(ignoring(404, 409));
+    const approved = await concludeCsr(this.#kube, csr, "Approved", "RollcallRecovery", message).catch(
+      ignoring(404, 409),
+    );
     print(approved === undefined ? "  somebody else has dealt with it" : "  approved");
   }
 
@@ -101,7 +111,8 @@ class Recovery {
     const isBack = (node: Node) => {
       const { name } = node.metadata;
       const isJoined = (fleet.hostOfNode(name)?.status?.phase ?? "Joined") === "Joined";
-      const isWaiting = candidates.some(({ nodeName }) => nodeName === name) || silent.some(({ metadata }) => metadata.name === name);
+      const isWaiting =
+        candidates.some(({ nodeName }) => nodeName === name) || silent.some(({ metadata }) => metadata.name === name);
       return isReady(node) && isJoined && !isWaiting;
     };
     const masters = nodes.some(isControlPlane) ? nodes.filter(isControlPlane) : nodes;
@@ -112,9 +123,17 @@ class Recovery {
 /** Its agent has got a certificate since, and kubelet's own CSR is left over. */
 function wasRenewed({ csr, nodeName, kind }: Candidate, csrs: readonly Csr[], fleet: Fleet): boolean {
   const account = HOST_USER_PREFIX + (fleet.hostOfNode(nodeName)?.metadata.name ?? "");
-  return kind === "client" && csrs.some((other) => other.spec.username === account && other.status?.certificate && createdMs(other) > createdMs(csr));
+  return (
+    kind === "client" &&
+    csrs.some(
+      (other) => other.spec.username === account && other.status?.certificate && createdMs(other) > createdMs(csr),
+    )
+  );
 }
 
 function describe({ csr, nodeName, kind, evidence }: Candidate): string[] {
-  return [`CSR ${csr.metadata.name} asks for the ${kind} certificate of ${nodeName}:`, ...evidence.map((line) => `  ${line}`)];
+  return [
+    `CSR ${csr.metadata.name} asks for the ${kind} certificate of ${nodeName}:`,
+    ...evidence.map((line) => `  ${line}`),
+  ];
 }

@@ -13,10 +13,11 @@ export interface RecoverOptions extends ConfirmOptions, ClusterOptions {
 export function recoverCommand(): Command {
   const duration = (flags: string, description: string, usual: string) =>
     new Option(flags, description).argParser(durationMs).default(durationMs(usual), usual);
-  const recover = command("recover", "After a long shutdown, do the controller's work here until the masters are back", [
-    "rollcall recover --dry-run",
-    "rollcall recover",
-  ])
+  const recover = command(
+    "recover",
+    "After a long shutdown, do the controller's work here until the masters are back",
+    ["rollcall recover --dry-run", "rollcall recover"],
+  )
     .addOption(duration("--timeout <duration>", "when to give up", "30m"))
     .addOption(duration("--agent-grace <duration>", "how long a pinned host has to renew by itself", "1m"))
     .option("--leader-election-namespace <namespace>", "where the controller's Lease is", NAMESPACE);

@@ -1,9 +1,9 @@
 import type { Command } from "commander";
+import { eventAbout } from "../api/event.ts";
 import { NAMESPACE, REMOVED_HOSTS_NAME } from "../api/names.ts";
 import { isControlPlane } from "../api/objects.ts";
 import { readMirror } from "../api/pin.ts";
 import { CONFIG_MAPS, EVENTS, HOSTS, MACHINES, NODES } from "../api/resources.ts";
-import { eventAbout } from "../api/event.ts";
 import { ignoring } from "../kube/api-error.ts";
 import type { Kube } from "../kube/client.ts";
 import { clusterOf, command, whoAmI } from "./command.ts";
@@ -29,8 +29,14 @@ async function run(typed: string, options: RemoveOptions, running: Command): Pro
   const [found, by] = await Promise.all([lookUpKnown(kube, typed), whoAmI(kube)]);
   const { name, host, machine, node } = found;
   // The Host goes last, so that a run which was cut short can be repeated.
-  const doomed = [[NODES, node], [MACHINES, machine], [HOSTS, host]] as const;
-  const titles = doomed.flatMap(([{ kind }, object]) => (object === undefined ? [] : `${kind} ${object.metadata.name}`));
+  const doomed = [
+    [NODES, node],
+    [MACHINES, machine],
+    [HOSTS, host],
+  ] as const;
+  const titles = doomed.flatMap(([{ kind }, object]) =>
+    object === undefined ? [] : `${kind} ${object.metadata.name}`,
+  );
   if (titles.length === 0) return print(`${name} has only asked to join, and there is nothing to remove.`);
   refuseReadyNode(node, options.force);
   const plan = [
@@ -47,7 +53,10 @@ async function run(typed: string, options: RemoveOptions, running: Command): Pro
   await rememberRemoval(kube, found);
   const subject = { resource: HOSTS, metadata: host?.metadata ?? { name } };
   const message = `deleting ${titles.join(", ")}, by the command of ${by}`;
-  await kube.create(EVENTS, eventAbout(subject, { type: "Normal", reason: "Removed", message }, String(Date.now()), new Date()));
+  await kube.create(
+    EVENTS,
+    eventAbout(subject, { type: "Normal", reason: "Removed", message }, String(Date.now()), new Date()),
+  );
   for (const [resource, object] of doomed) if (object !== undefined) await kube.delete(resource, object.metadata);
   print(`Removed ${name}. Wipe the host, and take it out of your inventory.`);
 }

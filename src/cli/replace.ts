@@ -1,21 +1,20 @@
 import { randomUUID } from "node:crypto";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { parseSerial } from "../api/hardware.ts";
-import type { HostSpec } from "../api/host.ts";
+import { type HostSpec, PROOF_FIELDS } from "../api/host.ts";
 import { CONFIG_NAME } from "../api/names.ts";
 import { isControlPlane, type Node } from "../api/objects.ts";
 import { pinOf } from "../api/pin.ts";
 import { CONFIGS } from "../api/resources.ts";
 import { planReplacement } from "../registration/decisions.ts";
 import { expectedMatch } from "../registration/match.ts";
-import { ownedKeys } from "../registration/node-plan.ts";
+import { ownedKeys } from "../registration/owned-keys.ts";
 import { type Policy, policyFrom } from "../registration/policy.ts";
 import { clusterOf, command, durationMs, whoAmI } from "./command.ts";
 import { confirm, type ConfirmOptions, withConfirmOptions } from "./confirm.ts";
 import { ETCD_POINTER, recordDecision, refuseReadyNode, REVOCATION_LIMIT } from "./host-decision.ts";
 import { type Found, lookUpKnown } from "./host-lookup.ts";
 import { print } from "./terminal.ts";
-import { PROOF_FIELDS } from "../api/host.ts";
 
 interface ReplaceOptions extends ConfirmOptions {
   readonly serial?: string;
@@ -43,12 +42,17 @@ function serial(text: string): string {
 
 async function run(typed: string, options: ReplaceOptions, running: Command): Promise<void> {
   const kube = clusterOf(running);
-  const [found, config, by] = await Promise.all([lookUpKnown(kube, typed), kube.get(CONFIGS, { name: CONFIG_NAME }), whoAmI(kube)]);
+  const [found, config, by] = await Promise.all([
+    lookUpKnown(kube, typed),
+    kube.get(CONFIGS, { name: CONFIG_NAME }),
+    whoAmI(kube),
+  ]);
   const { name, host, node, nodeName } = found;
   const now = kube.transport.serverNow();
   const last = host?.spec?.replacement;
   // Repeating the command, say after Ctrl-C, must not retire the host that it has just let in.
-  const isJoining = last !== undefined && pinOf(host) !== undefined && host?.status?.servingCertificateExpiresAt === undefined;
+  const isJoining =
+    last !== undefined && pinOf(host) !== undefined && host?.status?.servingCertificateExpiresAt === undefined;
   if (isJoining && now < new Date(last.expiresAt) && !options.force) {
     throw new Error(`the new ${name} is admitted and still joining: see "rollcall explain ${name}", or pass --force`);
   }
@@ -57,7 +61,16 @@ async function run(typed: string, options: ReplaceOptions, running: Command): Pr
   const policy = policyFrom(config);
   const machine = policy.certificates === "MachineApprover" ? found.machine : undefined;
   const expiresAt = new Date(now.getTime() + options.expires);
-  const spec = planReplacement({ host, node, nodeName, machine, serial: options.serial, id: randomUUID(), expiresAt, by });
+  const spec = planReplacement({
+    host,
+    node,
+    nodeName,
+    machine,
+    serial: options.serial,
+    id: randomUUID(),
+    expiresAt,
+    by,
+  });
   if (!(await confirm(describePlan(found, spec, policy), options))) return;
   await recordDecision(kube, found, spec);
   print(`Recorded. Follow it with: rollcall wait ${name}`);
@@ -65,14 +78,18 @@ async function run(typed: string, options: ReplaceOptions, running: Command): Pr
 
 function describePlan({ name, host, node, machine }: Found, spec: HostSpec, { admitBy }: Policy): string[] {
   const before = host?.spec?.retired?.map((entry) => JSON.stringify(entry)) ?? [];
-  const retired = spec.retired?.filter((entry) => !before.includes(JSON.stringify(entry))).flatMap(Object.entries) ?? [];
+  const retired =
+    spec.retired?.filter((entry) => !before.includes(JSON.stringify(entry))).flatMap(Object.entries) ?? [];
   const match = expectedMatch({ metadata: { name }, spec });
   const expected = Object.entries(match).map(([field, value]) => `${field} ${value}`);
   const admits = admitBy.some((proof) => match[PROOF_FIELDS[proof]] !== undefined);
   const lost = node === undefined ? [] : foreignLabels(node);
   const steps = [
     node && `delete Node ${node.metadata.name}`,
-    machine && (spec.replacement?.machineUID ? `delete Machine ${name} and make it anew` : `empty the status of Machine ${name}`),
+    machine &&
+      (spec.replacement?.machineUID
+        ? `delete Machine ${name} and make it anew`
+        : `empty the status of Machine ${name}`),
     ...retired.map(([field, value]) => `retire ${field} ${String(value)}`),
     admits
       ? `until ${spec.replacement?.expiresAt}, admit the host with ${expected.join(" and ")}`
@@ -81,7 +98,9 @@ function describePlan({ name, host, node, machine }: Found, spec: HostSpec, { ad
   return [
     `To replace ${name}, the controller will:`,
     ...steps.filter((step) => step !== undefined).map((step) => `  ${step}`),
-    ...(lost.length > 0 ? [`These labels are not in the Host's nodeLabels, so Rollcall will not restore them: ${lost.join(", ")}`] : []),
+    ...(lost.length > 0
+      ? [`These labels are not in the Host's nodeLabels, so Rollcall will not restore them: ${lost.join(", ")}`]
+      : []),
     ...(isControlPlane(node) || host?.spec?.role === "ControlPlane" ? ETCD_POINTER : []),
     ...(host?.spec?.blocked ? [`${name} stays blocked until "rollcall block ${name} --undo".`] : []),
     REVOCATION_LIMIT,
@@ -91,6 +110,7 @@ function describePlan({ name, host, node, machine }: Found, spec: HostSpec, { ad
 /** Not ours, and not those that kubelet and the platform set again by themselves. */
 function foreignLabels(node: Node): string[] {
   const ours = ownedKeys(node).labels;
-  const isPlatforms = (key: string) => /^((beta\.)?kubernetes\.io|.*\b(openshift\.io|ovn\.org))\/|^node-role.*\/(worker|master|control-plane)$/.test(key);
+  const isPlatforms = (key: string) =>
+    /^((beta\.)?kubernetes\.io|.*\b(openshift\.io|ovn\.org))\/|^node-role.*\/(worker|master|control-plane)$/.test(key);
   return Object.keys(node.metadata.labels ?? {}).filter((key) => !ours.includes(key) && !isPlatforms(key));
 }

@@ -40,15 +40,19 @@ async function run(typed: readonly string[], options: WaitOptions, running: Comm
   const names = typed.map((name): string => parseDnsName(name) ?? name);
   const isNamed = (name: string, { name: own, host }: Row) => acceptsName(name, own) || name === host?.status?.nodeName;
   const awaited = (rows: readonly Row[]) =>
-    rows.filter((row) => (names.length > 0 ? names.some((name) => isNamed(name, row)) : row.host && row.state !== "Blocked"));
+    rows.filter((row) =>
+      names.length > 0 ? names.some((name) => isNamed(name, row)) : row.host && row.state !== "Blocked",
+    );
 
   let rows = awaited(await source.load());
   const unknown = names.filter((name) => !rows.some((row) => isNamed(name, row)));
-  if (unknown.length > 0) throw new InputError(`no Host is named ${unknown.join(", ")}: check the name with "rollcall hosts"`);
+  if (unknown.length > 0)
+    throw new InputError(`no Host is named ${unknown.join(", ")}: check the name with "rollcall hosts"`);
 
   const least = Math.max(options.count ?? 1, names.length > 0 ? rows.length : 0);
   const stragglers = () => rows.filter(({ state }) => state !== "Joined");
-  const summary = () => `${rows.length - stragglers().length} of ${counted(Math.max(rows.length, least), "host")} joined`;
+  const summary = () =>
+    `${rows.length - stragglers().length} of ${counted(Math.max(rows.length, least), "host")} joined`;
   const isDone = () => rows.length >= least && stragglers().length === 0;
   const progress = process.stdout.isTTY ? liveProgress() : plainProgress();
 

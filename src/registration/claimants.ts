@@ -11,7 +11,9 @@ export interface Asking extends Applicant {
 /** One for each key and hardware, newest first: an agent that restarts leaves its earlier request behind. */
 export function distinct(requests: readonly Asking[]): Asking[] {
   const oldestFirst = requests.toSorted((a, b) => a.filedAt.localeCompare(b.filedAt));
-  const latest = new Map(oldestFirst.map((asking) => [`${asking.keyFingerprint} ${asking.hardwareDigests.join()}`, asking]));
+  const latest = new Map(
+    oldestFirst.map((asking) => [`${asking.keyFingerprint} ${asking.hardwareDigests.join()}`, asking]),
+  );
   return [...latest.values()].toSorted((a, b) => b.filedAt.localeCompare(a.filedAt));
 }
 

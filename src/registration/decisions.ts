@@ -18,14 +18,25 @@ export interface ApprovalRequest {
   readonly by: string;
 }
 
-export type Decision = { readonly ok: true; readonly spec: HostSpec } | { readonly ok: false; readonly problem: string };
+export type Decision =
+  { readonly ok: true; readonly spec: HostSpec } | { readonly ok: false; readonly problem: string };
 
-export function planApproval({ name, host, keyFingerprint, applicant, hasNode, keepNode, by }: ApprovalRequest): Decision {
+export function planApproval({
+  name,
+  host,
+  keyFingerprint,
+  applicant,
+  hasNode,
+  keepNode,
+  by,
+}: ApprovalRequest): Decision {
   const no = (problem: string) => ({ ok: false, problem }) as const;
   const pin = pinOf(host);
   const spec = host?.spec ?? {};
   const known = canonicalMatch({ serial: host?.status?.identity?.serial, uuid: host?.status?.identity?.uuid });
-  const isOtherHardware = Object.entries(known).some(([field, value]) => applicant?.hardware[field as "serial" | "uuid"] !== value);
+  const isOtherHardware = Object.entries(known).some(
+    ([field, value]) => applicant?.hardware[field as "serial" | "uuid"] !== value,
+  );
   const approval = { keyFingerprint, hardwareDigests: applicant?.hardwareDigests, by };
   if (spec.blocked) return no(`${name} is blocked: run "rollcall block ${name} --undo" first`);
 
@@ -41,7 +52,9 @@ export function planApproval({ name, host, keyFingerprint, applicant, hasNode, k
     );
   }
   if (keepNode && pin !== undefined && applicant !== undefined && isOtherHardware) {
-    return no(`the host that asks for ${name} is other hardware, so it lost more than its key: run "rollcall replace ${name}"`);
+    return no(
+      `the host that asks for ${name} is other hardware, so it lost more than its key: run "rollcall replace ${name}"`,
+    );
   }
   const retired = retire(spec, canonicalMatch({ keyFingerprint: pin?.keyFingerprint }));
   return { ok: true, spec: { ...spec, approval: { ...approval, keepNode: keepNode || undefined }, retired } };
@@ -59,7 +72,16 @@ export interface ReplacementRequest {
   readonly by: string;
 }
 
-export function planReplacement({ host, node, nodeName, machine, serial: given, id, expiresAt, by }: ReplacementRequest): HostSpec {
+export function planReplacement({
+  host,
+  node,
+  nodeName,
+  machine,
+  serial: given,
+  id,
+  expiresAt,
+  by,
+}: ReplacementRequest): HostSpec {
   const spec = host?.spec ?? {};
   const pin = pinOf(host);
   const identity = (pin && host?.status?.identity) ?? {};
@@ -69,11 +91,15 @@ export function planReplacement({ host, node, nodeName, machine, serial: given, 
   const serial = given ?? (pin ? (listed ?? identity.serial) : current?.serial);
 
   const oldSerial = identity.serial ?? current?.serial;
-  const oldHardware = serial === oldSerial ? {} : { serial: oldSerial, uuid: identity.uuid ?? current?.uuid, mac: current?.mac };
+  const oldHardware =
+    serial === oldSerial ? {} : { serial: oldSerial, uuid: identity.uuid ?? current?.uuid, mac: current?.mac };
   const spentSecret = pin?.admittedBy === "Secret" ? (identity.secretHash ?? current?.secretHash) : undefined;
   // Hardware that is expected again, say after a repair, is no longer retired.
   const kept = spec.retired?.map((old) => (serial !== undefined && old.serial === serial ? onlyCredentials(old) : old));
-  const retired = retire({ retired: kept }, canonicalMatch({ keyFingerprint: pin?.keyFingerprint, secretHash: spentSecret, ...oldHardware }));
+  const retired = retire(
+    { retired: kept },
+    canonicalMatch({ keyFingerprint: pin?.keyFingerprint, secretHash: spentSecret, ...oldHardware }),
+  );
 
   const replacement = {
     id,
@@ -90,7 +116,9 @@ export function planReplacement({ host, node, nodeName, machine, serial: given, 
 
 function retire({ retired = [] }: HostSpec, old: Match): Match[] | undefined {
   const all = [...retired, old].filter((entry) => Object.keys(entry).length > 0);
-  const unique = [...new Map(all.map((entry) => [JSON.stringify(entry, Object.keys(entry).toSorted()), entry])).values()];
+  const unique = [
+    ...new Map(all.map((entry) => [JSON.stringify(entry, Object.keys(entry).toSorted()), entry])).values(),
+  ];
   return unique.length > 0 ? unique : undefined;
 }
 

@@ -33,9 +33,12 @@ export function explainAdmission(seen: AdmissionCase): Finding[] {
     return { step: "admission", state: "note", message: `${who}: ${describeAsking(one)}` };
   });
   const [newest, ...others] = asking.filter((one) => !isAside(one));
-  const heard = pin ? passed("request", `last checked in at about ${host?.status?.lastCheckIn ?? pin.admittedAt}`) : undefined;
+  const heard = pin
+    ? passed("request", `last checked in at about ${host?.status?.lastCheckIn ?? pin.admittedAt}`)
+    : undefined;
 
-  if (host?.spec?.blocked) return [heard ?? passed("request", "not looked at"), blocked("admission", refuse("Blocked"))];
+  if (host?.spec?.blocked)
+    return [heard ?? passed("request", "not looked at"), blocked("admission", refuse("Blocked"))];
   if (newest !== undefined) {
     const requests = [newest, ...others].map((one) => passed("request", describeAsking(one)));
     return [...requests, ...notes, refusedFinding(newest, seen)];
@@ -66,11 +69,18 @@ function silence({ host, node, misnamed, now }: AdmissionCase): Finding {
   if (node !== undefined) return blocked("admission", refuse("AwaitingController", "the old Node is not deleted yet"));
   if (now > new Date(replacement.expiresAt)) return blocked("request", refuse("ReplacementExpired"));
   const expected = replacement.serial === undefined ? "" : ` with serial ${replacement.serial}`;
-  return blocked("request", refuse("AwaitingReplacement", `waiting until ${replacement.expiresAt} for a host${expected}`));
+  return blocked(
+    "request",
+    refuse("AwaitingReplacement", `waiting until ${replacement.expiresAt} for a host${expected}`),
+  );
 }
 
 function staleFinding(node: Node): Finding {
-  return blocked("admission", staleNode(node), `power off and wipe the old host, then: oc delete node ${node.metadata.name}`);
+  return blocked(
+    "admission",
+    staleNode(node),
+    `power off and wipe the old host, then: oc delete node ${node.metadata.name}`,
+  );
 }
 
 function refusedFinding(asking: Asking, { host, node, policy }: AdmissionCase): Finding {
@@ -84,7 +94,11 @@ function refusedFinding(asking: Asking, { host, node, policy }: AdmissionCase): 
     case "SerialSuspended":
       return blocked("admission", refusal, approve);
     case "HardwareChanged":
-      return blocked("admission", because("if it is a cloned disk, delete /var/lib/rollcall on the clone instead"), approve);
+      return blocked(
+        "admission",
+        because("if it is a cloned disk, delete /var/lib/rollcall on the clone instead"),
+        approve,
+      );
     case "Blocked":
       return blocked("admission", refusal, "on the host: rm -r /var/lib/rollcall /var/lib/kubelet/pki, or reimage it");
     case "NameTaken":
@@ -95,17 +109,26 @@ function refusedFinding(asking: Asking, { host, node, policy }: AdmissionCase): 
   }
 }
 
-function takeOver({ requester, nodeName, hardware: { serial } }: Asking, host: Host | undefined, approve: string): string {
+function takeOver(
+  { requester, nodeName, hardware: { serial } }: Asking,
+  host: Host | undefined,
+  approve: string,
+): string {
   if (requester === NODE_USER_PREFIX + nodeName) return `${approve} --keep-node`;
-  const isExpected = serial === undefined || serial === (host && (expectedMatch(host).serial ?? host.status?.identity?.serial));
+  const isExpected =
+    serial === undefined || serial === (host && (expectedMatch(host).serial ?? host.status?.identity?.serial));
   return `rollcall replace NAME${isExpected ? "" : ` --serial=${shellWord(serial)}`}`;
 }
 
 function whyNotListed(asking: Asking, host: Host | undefined, { admitBy }: Policy): string {
   if (host === undefined) return "there is no such Host";
   const match = expectedMatch(host);
-  const wrong = disagreements(match, asking).map((field) => (field === "secretHash" ? "join secret" : `${field} ${match[field]}`));
+  const wrong = disagreements(match, asking).map((field) =>
+    field === "secretHash" ? "join secret" : `${field} ${match[field]}`,
+  );
   if (wrong.length > 0) return `the host does not have the listed ${wrong.join(" or ")}`;
   const hasProof = admitBy.some((proof) => match[PROOF_FIELDS[proof]] !== undefined);
-  return hasProof ? "its Host has another name" : `spec.match holds none of the proofs in admitBy [${admitBy.join(", ")}]`;
+  return hasProof
+    ? "its Host has another name"
+    : `spec.match holds none of the proofs in admitBy [${admitBy.join(", ")}]`;
 }

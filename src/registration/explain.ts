@@ -10,7 +10,7 @@ import { type AdmissionCase, explainAdmission } from "./explain-admission.ts";
 import { blocked, type Finding, passed, skipped } from "./findings.ts";
 import { type Fleet, isHostMachine, linkedNode } from "./fleet.ts";
 import { recordedRefusal } from "./host-status.ts";
-import { designNode, type LabelSource } from "./labels.ts";
+import { designNode, labelRefusal, type LabelSource } from "./labels.ts";
 import { promote } from "./promote.ts";
 import * as stock from "./stock-approver.ts";
 
@@ -33,7 +33,9 @@ export function explain(seen: Case): Finding[] {
       findings.push(finding);
       continue;
     }
-    const remedy = finding.remedy.replace(/(?<=set-hostname |delete node )NAME/, seen.nodeName).replace(/\bNAME\b/, seen.name);
+    const remedy = finding.remedy
+      .replace(/(?<=set-hostname |delete node )NAME/, seen.nodeName)
+      .replace(/\bNAME\b/, seen.name);
     const later = STEPS.slice(STEPS.indexOf(finding.step) + 1).map((step) => skipped(step, "not reached"));
     return [...findings, { ...finding, remedy }, ...later];
   }
@@ -42,15 +44,21 @@ export function explain(seen: Case): Finding[] {
 
 function* walk(seen: Case): Generator<Finding> {
   const { host, machine, fleet } = seen;
-  const isLinkers = host === undefined && machine !== undefined && !isHostMachine(machine, fleet) && seen.asking.length === 0;
+  const isLinkers =
+    host === undefined && machine !== undefined && !isHostMachine(machine, fleet) && seen.asking.length === 0;
   if (isLinkers) yield* (["request", "admission"] as const).map((step) => skipped(step, "this Machine has no Host"));
   else if (host === undefined && machine !== undefined && seen.asking.length === 0) {
-    yield blocked("admission", refuse("NotListed", "its Host was deleted"), "apply the Host again: rollcall inventory apply FILE");
+    yield blocked(
+      "admission",
+      refuse("NotListed", "its Host was deleted"),
+      "apply the Host again: rollcall inventory apply FILE",
+    );
   } else yield* explainAdmission(seen);
 
   if (machine === undefined) return yield blocked("annotations", refuse("AwaitingClaim", "its Machine is gone"));
   yield* explainClaim(seen, machine, isLinkers);
-  if (host?.spec?.role === "Bastion") return yield skipped("client certificate", "a Bastion gets no certificate or Node");
+  if (host?.spec?.role === "Bastion")
+    return yield skipped("client certificate", "a Bastion gets no certificate or Node");
 
   const view = isLinkers || seen.policy.certificates === "MachineApprover" ? { ...seen, machine } : undefined;
   yield view === undefined ? clientCertificate(seen) : stockClientCertificate(view, seen);
@@ -87,7 +95,8 @@ function clientCertificate({ name, host, node, csrs, now }: Case): Finding {
   if (expiresAt !== undefined && now > new Date(expiresAt) && !isReady(node)) {
     return blocked(step, refuse("CertificateExpired", `it ran out at ${expiresAt}`));
   }
-  if (expiresAt !== undefined || node !== undefined) return passed(step, expiresAt ? `valid until ${expiresAt}` : "kubelet has one");
+  if (expiresAt !== undefined || node !== undefined)
+    return passed(step, expiresAt ? `valid until ${expiresAt}` : "kubelet has one");
   const [csr] = stock.newestFirst(csrs.filter(({ spec }) => spec.username === HOST_USER_PREFIX + name));
   const { type, reason, message } = csr?.status?.conditions?.[0] ?? {};
   if (csr === undefined) return blocked(step, refuse("AwaitingCertificate", "the agent has filed no CSR"));
@@ -103,10 +112,17 @@ function stockClientCertificate(view: stock.StockView, { host }: Case): Finding 
   const obstacle = stock.clientObstacle(view, csr);
   if (obstacle === undefined) {
     const message = csr ? `CSR ${csr.metadata.name} waits for the stock approver` : "kubelet has filed no CSR";
-    return blocked(step, refuse("AwaitingCertificate", message), csr ? approveCommand(csr) : "on the host: journalctl -u kubelet");
+    return blocked(
+      step,
+      refuse("AwaitingCertificate", message),
+      csr ? approveCommand(csr) : "on the host: journalctl -u kubelet",
+    );
   }
-  if (obstacle.reason !== "ApproverWindowClosed" && obstacle.reason !== "ApproverNodeExists") return blocked(step, obstacle);
-  const anew = host ? "oc -n openshift-machine-api delete machine NAME, then restart the agent" : "create the Machine anew";
+  if (obstacle.reason !== "ApproverWindowClosed" && obstacle.reason !== "ApproverNodeExists")
+    return blocked(step, obstacle);
+  const anew = host
+    ? "oc -n openshift-machine-api delete machine NAME, then restart the agent"
+    : "create the Machine anew";
   return blocked(step, obstacle, csr ? `if you trust it: ${approveCommand(csr)}` : anew);
 }
 
@@ -129,12 +145,17 @@ function servingCertificate(seen: Case, view: stock.StockView | undefined): Find
   if (csr !== undefined && !csr.status?.certificate) {
     const verdict = judgeCsr(csr, seen.readCsr, seen.fleet);
     const obstacle = view ? stock.servingObstacle(view, csr) : verdict.action === "hold" ? verdict.refusal : undefined;
-    return obstacle ? blocked(step, obstacle) : unissued(step, csr, refuse("AwaitingServingCertificate"), view && approveCommand(csr));
+    return obstacle
+      ? blocked(step, obstacle)
+      : unissued(step, csr, refuse("AwaitingServingCertificate"), view && approveCommand(csr));
   }
   if (expiresAt !== undefined && seen.now < new Date(expiresAt)) return passed(step, `valid until ${expiresAt}`);
   if (csr !== undefined) return passed(step, `CSR ${csr.metadata.name} is issued`);
   if (seen.host === undefined) return skipped(step, `${NODE_USER_PREFIX}${seen.nodeName} has no CSR pending`);
-  return blocked(step, expiresAt ? refuse("CertificateExpired", `it ran out at ${expiresAt}`) : refuse("AwaitingServingCertificate"));
+  return blocked(
+    step,
+    expiresAt ? refuse("CertificateExpired", `it ran out at ${expiresAt}`) : refuse("AwaitingServingCertificate"),
+  );
 }
 
 function unissued(step: Finding["step"], csr: Csr, { reason }: Refusal, remedy = "rollcall doctor"): Finding {
@@ -150,11 +171,13 @@ function approveCommand({ metadata }: Csr): string {
 
 function* explainLabels({ node, host, pool, policy }: Case, machine: Machine): Generator<Finding> {
   if (node === undefined) return;
-  const { labels, taints, conflicts } = designNode({ node, machine, host, pool, policy });
+  const design = designNode({ node, machine, host, pool, policy });
+  const { labels, taints } = design;
   for (const [key, { value, source }] of labels) yield passed("labels", `${key}=${value} from ${source}`);
   for (const { value: taint, source } of taints.values()) {
     yield passed("labels", `taint ${taint.key}=${taint.value ?? ""}:${taint.effect} from ${source}`);
   }
-  for (const conflict of conflicts) yield { step: "labels", state: "note", message: `LabelConflict: ${conflict}` };
+  const refusal = labelRefusal(design);
+  if (refusal !== undefined) yield { step: "labels", state: "note", message: `${refusal.reason}: ${refusal.message}` };
   if (labels.size + taints.size === 0) yield skipped("labels", "no source gives any");
 }

@@ -3,7 +3,13 @@ import { type Reason, REASONS, type Refusal, type Step } from "../api/reasons.ts
 
 export type Finding =
   | { readonly step: Step; readonly state: "ok" | "skipped" | "note"; readonly message: string }
-  | { readonly step: Step; readonly state: "blocked"; readonly message: string; readonly reason: Reason; readonly remedy: string };
+  | {
+      readonly step: Step;
+      readonly state: "blocked";
+      readonly message: string;
+      readonly reason: Reason;
+      readonly remedy: string;
+    };
 
 export function passed(step: Step, message: string): Finding {
   return { step, state: "ok", message };

@@ -27,7 +27,9 @@ export function tooSmallMtu(hosts: readonly Host[], network: ClusterNetwork | un
   const { clusterNetworkMTU = 0, networkType = "" } = network?.status ?? {};
   const needed = clusterNetworkMTU && clusterNetworkMTU + (ENCAPSULATION_BYTES[networkType] ?? 0);
   return hosts.flatMap(({ metadata, spec, status }) =>
-    spec?.role !== "Bastion" && (status?.mtu ?? Infinity) < needed ? `${metadata.name}: MTU ${status?.mtu}, needs ${needed}` : [],
+    spec?.role !== "Bastion" && (status?.mtu ?? Infinity) < needed
+      ? `${metadata.name}: MTU ${status?.mtu}, needs ${needed}`
+      : [],
   );
 }
 

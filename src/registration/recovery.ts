@@ -25,7 +25,8 @@ export function recoveryCandidates(csrs: readonly Csr[], readCsr: ReadCsr, fleet
     if (candidate !== undefined) groups.set(key, [...(groups.get(key) ?? []), candidate]);
   }
   return [...groups.values()].flatMap(([newest, ...older]) => {
-    const rivals = older.length === 0 ? [] : [`${older.length} older CSRs ask for the same; kubelet files one every 15 minutes`];
+    const rivals =
+      older.length === 0 ? [] : [`${older.length} older CSRs ask for the same; kubelet files one every 15 minutes`];
     return newest === undefined ? [] : { ...newest, evidence: [...newest.evidence, ...rivals] };
   });
 }
@@ -58,8 +59,12 @@ function servingCandidate(csr: Csr, readCsr: ReadCsr, fleet: Fleet): Candidate |
   const content = readWithUsage(csr, "server auth", readCsr);
   if (!content.ok || content.commonName !== username) return undefined;
   const asked = [...content.dnsNames, ...content.addresses];
-  const isOwn = (value: string) => fleet.nodesWithAddress(value).every((other) => other === node) && fleet.nodesWithAddress(value).length > 0;
+  const isOwn = (value: string) =>
+    fleet.nodesWithAddress(value).every((other) => other === node) && fleet.nodesWithAddress(value).length > 0;
   if (!asked.every(isOwn)) return undefined;
-  const evidence = [`filed by ${name} with its own client certificate`, `asks for ${asked.join(", ")}, which its Node reports and no other does`];
+  const evidence = [
+    `filed by ${name} with its own client certificate`,
+    `asks for ${asked.join(", ")}, which its Node reports and no other does`,
+  ];
   return { csr, nodeName: name, kind: "serving", hasAgent: false, evidence };
 }

@@ -30,9 +30,12 @@ export function newestFirst(csrs: readonly Csr[]): Csr[] {
 
 /** The node name for which a kubelet with no certificate has filed this CSR, if that is what it is. */
 export function bootstrapCsrName(csr: Csr, readCsr: ReadCsr): string | undefined {
-  if (!isPending(csr) || csr.spec.username !== BOOTSTRAP_USER || csr.spec.signerName !== CLIENT_SIGNER) return undefined;
+  if (!isPending(csr) || csr.spec.username !== BOOTSTRAP_USER || csr.spec.signerName !== CLIENT_SIGNER)
+    return undefined;
   const content = readCsr(csr);
-  return content.ok && content.commonName.startsWith(NODE_USER_PREFIX) ? content.commonName.slice(NODE_USER_PREFIX.length) : undefined;
+  return content.ok && content.commonName.startsWith(NODE_USER_PREFIX)
+    ? content.commonName.slice(NODE_USER_PREFIX.length)
+    : undefined;
 }
 
 export function pendingClientCsr({ csrs, nodeName, readCsr }: StockView): Csr | undefined {
@@ -65,11 +68,15 @@ export function servingObstacle(view: StockView, csr: Csr): Refusal | undefined 
   if (!content.ok) return content;
   const known = view.machine.status?.addresses?.map(({ address }) => address) ?? [];
   const missing = [...content.dnsNames, ...content.addresses].find((name) => !known.includes(name));
-  return missing ? refuse("ApproverNameMissing", `${quote(missing)} is not among the Machine's addresses`) : pendingLimit(view);
+  return missing
+    ? refuse("ApproverNameMissing", `${quote(missing)} is not among the Machine's addresses`)
+    : pendingLimit(view);
 }
 
 function pendingLimit({ csrs, fleetSize, now }: StockView): Refusal | undefined {
   const pending = csrs.filter((csr) => isPending(csr) && now.getTime() - createdMs(csr) < HOUR_MS).length;
   const limit = fleetSize + PENDING_ALLOWANCE;
-  return pending > limit ? refuse("ApproverPendingLimit", `${pending} CSRs are pending, and its limit is ${limit}`) : undefined;
+  return pending > limit
+    ? refuse("ApproverPendingLimit", `${pending} CSRs are pending, and its limit is ${limit}`)
+    : undefined;
 }
