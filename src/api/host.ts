@@ -4,7 +4,7 @@ import { parseMac } from "../net/mac.ts";
 import { Conditions, type Definition, described, Fingerprint, Labels, openApi, Taints, text, Time } from "./fields.ts";
 import { MAX_SERIAL_LENGTH, parseSerial, parseUuid } from "./hardware.ts";
 import { FORBIDDEN_HOST_NAMES } from "./names.ts";
-import type { KubeObject, MachineSpec } from "./objects.ts";
+import type { KubeObject, MachineSpec, Taint } from "./objects.ts";
 import { HOSTS } from "./resources.ts";
 
 export const ROLES = ["Worker", "Infra", "APIServer", "ControlPlane", "Bastion"] as const;
@@ -131,6 +131,13 @@ const Membership = v.object({
   state: described("A Standby is tainted until it takes over from an Active member.", v.picklist(MEMBER_STATES)),
 });
 export type Membership = v.InferOutput<typeof Membership>;
+
+/** A membership, with what it gives the host's Node. */
+export interface Placement {
+  readonly membership: Membership;
+  readonly labels: Readonly<Record<string, string>>;
+  readonly taints: readonly Taint[];
+}
 
 export const HostStatus = v.partial(
   v.object({

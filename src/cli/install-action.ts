@@ -1,3 +1,4 @@
+import { HOST_POOLS } from "../api/host-pool.ts";
 import { InputError } from "../api/input-error.ts";
 import { CONFIG_NAME, CONTROLLER_NAME, MACHINE_NAMESPACE } from "../api/names.ts";
 import { platformProblem } from "../api/platform.ts";
@@ -6,6 +7,7 @@ import { MIRROR_KINDS, mirrorsOfObjects } from "../install/images.ts";
 import { planInstall, planLines, type Survey } from "../install/install-plan.ts";
 import { titleOf } from "../install/manifest.ts";
 import { MONITORING_API } from "../install/monitoring.ts";
+import { ignoring } from "../kube/api-error.ts";
 import type { Kube } from "../kube/client.ts";
 import { mergeDisruptionPolicy, requirePools, rolloutPlan } from "./agent-rollout.ts";
 import { ASSETS } from "./assets.ts";
@@ -52,7 +54,7 @@ async function requireMachineApi(kube: Kube): Promise<void> {
 }
 
 async function surveyOf(kube: Kube): Promise<Survey> {
-  const [release, installed, config, network, operator, mirrorSets, monitoringKinds] = await Promise.all([
+  const [release, installed, config, network, operator, mirrorSets, monitoringKinds, hostPools] = await Promise.all([
     releaseOf(kube),
     installedObjects(kube),
     kube.get(CONFIGS, { name: CONFIG_NAME }),
@@ -64,6 +66,7 @@ async function surveyOf(kube: Kube): Promise<Survey> {
       ),
     ),
     Promise.all(["ServiceMonitor", "PrometheusRule"].map((kind) => servesKind(kube, MONITORING_API, kind))),
+    kube.list(HOST_POOLS).catch(ignoring(404)),
   ]);
   return {
     release,
@@ -72,5 +75,6 @@ async function surveyOf(kube: Kube): Promise<Survey> {
     networks: { config: network, operator },
     mirrors: mirrorsOfObjects(mirrorSets.flat()),
     hasMonitoring: monitoringKinds.every(Boolean),
+    hostPools: hostPools?.map(({ metadata }) => metadata.name),
   };
 }

@@ -13,6 +13,7 @@ export interface InstallOptions extends PolicyFlags {
   readonly image?: string;
   readonly ignoreMirrors?: boolean;
   readonly nodePath?: string;
+  readonly hostPools?: boolean;
 }
 
 type Parser<T> = (text: string) => T;
@@ -78,5 +79,6 @@ export function withInstallOptions(command: Command): Command {
     .option("--namespace <name>", `where the controller runs (default: ${NAMESPACE})`, dnsLabel)
     .addOption(imageOption())
     .option("--ignore-mirrors", "use the image although the cluster's mirrors cannot serve it")
+    .option("--host-pools", "add the HostPool resource, and the rights to run its services")
     .option("--node-path <path>", "run the agent with a Node.js that is on the hosts, not in the image", hostPath);
 }

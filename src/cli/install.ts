@@ -19,6 +19,7 @@ export function installCommand(): Command {
     .option("--agent <pool>", "also put the agent on a MachineConfigPool's nodes; repeatable", listOf(dnsLabel))
     .addOption(observeOnly.conflicts("agent"));
   withInstallOptions(install).option("--no-monitoring", "add no ServiceMonitor and no alerts");
+  install.option("--no-host-pools", "take back the rights that an earlier --host-pools gave");
   return withConfirmOptions(install).action(async (options: ClusterInstallOptions, running: Command) =>
     (await import("./install-action.ts")).install(clusterOf(running), options),
   );

@@ -47,6 +47,7 @@ export async function render(options: RenderOptions): Promise<void> {
     image,
     controllerBundle,
     observeOnly: false,
+    hostPools: options.hostPools,
     abilities: { ...abilities, agents: !controllerOnly },
     config,
     hosts: entries.map(({ host }) => ({ ...host })),

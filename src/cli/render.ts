@@ -22,6 +22,6 @@ export function renderCommand(): Command {
   return withInstallOptions(render)
     .option("--pool <name>", "a custom MachineConfigPool that also gets the agent; repeatable", listOf(dnsLabel))
     .option("--openshift-version <x.y>", "the version to render for (default: the one in the installer's log)")
-    .addOption(controllerOnly.conflicts(["pool", "nodePath"]))
+    .addOption(controllerOnly.conflicts(["pool", "nodePath", "hostPools"]))
     .action(async (options: RenderOptions) => (await import("./render-action.ts")).render(options));
 }

@@ -9,6 +9,7 @@ import { inParallel } from "../runtime/parallel.ts";
 import { mergeDisruptionPolicy, rolloutPlan } from "./agent-rollout.ts";
 import { confirm, type ConfirmOptions } from "./confirm.ts";
 import { deleteManifest, installedObjects } from "./installed.ts";
+import { poolRemovalPlan, releaseMembers } from "./uninstall-pools.ts";
 import { counted, print } from "./terminal.ts";
 
 export async function uninstall(kube: Kube, options: ConfirmOptions): Promise<void> {
@@ -20,6 +21,7 @@ export async function uninstall(kube: Kube, options: ConfirmOptions): Promise<vo
     ...installed.map((object) => `delete ${titleOf(object)}`),
     `With them go the RollcallConfig and ${counted(hosts.length, "Host")}, which "rollcall inventory export" saves.`,
     "Every Node and Machine stays. Nothing will approve kubelet's certificates but the stock approver.",
+    ...poolRemovalPlan(installed),
     ...(await rolloutPlan(kube, pools)),
   ];
   if (!(await confirm(plan, options))) return;
@@ -30,6 +32,7 @@ export async function uninstall(kube: Kube, options: ConfirmOptions): Promise<vo
   const early = firstLate === -1 ? installed : installed.slice(0, firstLate);
   for (const object of early) await deleteManifest(kube, object);
   await deleteHostRights(kube);
+  await releaseMembers(kube, installed);
   const { namespace } = earlierChoices(installed);
   if (namespace !== undefined) await kube.delete(LEASES, { namespace, name: CONTROLLER_NAME });
   for (const object of installed.slice(early.length)) await deleteManifest(kube, object);

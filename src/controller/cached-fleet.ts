@@ -1,8 +1,9 @@
 import type { TrackedCsr } from "../api/csr.ts";
-import type { Host } from "../api/host.ts";
+import type { Host, Placement } from "../api/host.ts";
 import { CONFIG_NAME, HOSTS_NAMESPACE, MACHINE_NAMESPACE, NAMESPACE, REMOVED_HOSTS_NAME } from "../api/names.ts";
 import type { Machine, Node, ServiceAccount } from "../api/objects.ts";
 import { keyOf, Store } from "../kube/store.ts";
+import { placementOf } from "../pools/placement.ts";
 import type { Fleet } from "../registration/fleet.ts";
 import { type Policy, policyFrom } from "../registration/policy.ts";
 import { type Caches, heldBy } from "./caches.ts";
@@ -58,6 +59,10 @@ export class CachedFleet implements Fleet {
 
   account(name: string): ServiceAccount | undefined {
     return this.#caches.accounts.get(keyOf({ namespace: HOSTS_NAMESPACE, name }));
+  }
+
+  placement(name: string): Placement | undefined {
+    return placementOf(name, this.host(name), this.#caches.pools.values());
   }
 
   machine(name: string): Machine | undefined {

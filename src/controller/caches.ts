@@ -1,6 +1,8 @@
 /** Everything that the controller watches, with the indexes that its decisions look things up by. */
+import { isDeepStrictEqual } from "node:util";
 import type { RollcallConfig } from "../api/config.ts";
 import type { TrackedCsr } from "../api/csr.ts";
+import { HOST_POOLS, type HostPool } from "../api/host-pool.ts";
 import type { Host } from "../api/host.ts";
 import type { JoinRequest } from "../api/join-request.ts";
 import * as names from "../api/names.ts";
@@ -30,12 +32,13 @@ function named(name: string): { fieldSelector: string } {
 }
 
 export class Caches {
-  readonly hosts: Cache<Host, "key" | "serial" | "node"> = new Cache(resources.HOSTS, {
+  readonly hosts: Cache<Host, "key" | "serial" | "node" | "pool"> = new Cache(resources.HOSTS, {
     trim: trimObject,
     indexes: {
       key: (host) => given(host.status?.keyFingerprint, ...retiredKeysOf(host)),
       serial: (host) => given(pinOf(host) && host.status?.identity?.serial),
       node: (host) => given(pinOf(host)?.nodeName),
+      pool: (host) => given(host.status?.pool?.name),
     },
   });
 
@@ -94,8 +97,17 @@ export class Caches {
     optional: true,
   });
 
+  readonly pools: Cache<HostPool> = new Cache<HostPool>(HOST_POOLS, { trim: trimObject, optional: true });
+  readonly #hasPools: boolean;
+
+  /** Without `hostPools`, that cache is left out of `all`, and so stays empty. */
+  constructor({ hostPools } = { hostPools: true }) {
+    this.#hasPools = hostPools;
+  }
+
   all(): Cache<objects.KubeObject>[] {
-    return Object.values(this) as Cache<objects.KubeObject>[];
+    const caches = Object.values(this).filter((cache) => this.#hasPools || cache !== this.pools);
+    return caches as Cache<objects.KubeObject>[];
   }
 
   /** The same objects, in caches that can be changed freely. */
@@ -106,6 +118,17 @@ export class Caches {
       for (const key of cache.keys()) targets[index]?.set(key, cache.get(key));
     }
     return copy;
+  }
+
+  /** Calls back with the name of each host whose place in a pool may have changed. */
+  onPlacementChange(listener: (host: string) => void): void {
+    const inputs = (pool?: HostPool) => [pool?.metadata.deletionTimestamp, pool?.spec.roles, pool?.status?.members];
+    this.pools.onChange((before, after) => {
+      if (isDeepStrictEqual(inputs(before), inputs(after))) return;
+      for (const pool of [before, after]) for (const { host } of pool?.status?.members ?? []) listener(host);
+      for (const { metadata } of this.hosts.find("pool", (after ?? before)?.metadata.name ?? ""))
+        listener(metadata.name);
+    });
   }
 
   /** Calls back whenever an input of the policy changes. */

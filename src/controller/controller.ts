@@ -46,8 +46,8 @@ const LOGGED_FAILURES = { burst: 20, everyMs: 5000 };
 const DRAIN = { everyMs: 20, atMostMs: 500 };
 
 export class Controller {
-  readonly caches = new Caches();
-  readonly fleet = new CachedFleet(this.caches);
+  readonly caches: Caches;
+  readonly fleet: CachedFleet;
   readonly #options: ControllerOptions;
   readonly #log: Log;
   /** Not held back by the election: for reads, the Lease and dry runs. */
@@ -63,6 +63,8 @@ export class Controller {
   constructor(source: ConfigSource, options: ControllerOptions, log: Log) {
     // A kubeconfig that cannot be read will not mend itself, so that ends the start.
     source.load();
+    this.caches = new Caches({ hostPools: options.hostPools ?? false });
+    this.fleet = new CachedFleet(this.caches);
     this.#options = options;
     this.#log = log;
     const onFailure = (code: number) => [404, 409, 422].includes(code) || this.#metrics.apiErrors.inc({ code });

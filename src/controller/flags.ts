@@ -9,6 +9,7 @@ export interface ControllerOptions {
   readonly leaderElect: boolean;
   readonly leaderElectionNamespace: string;
   readonly observeOnly?: boolean;
+  readonly hostPools?: boolean;
   readonly watchTimeout: number;
 }
 
@@ -23,6 +24,7 @@ export function withControllerFlags(command: Command): Command {
     .option("--leader-elect [boolean]", "write only while holding the Lease", boolean, true)
     .option("--leader-election-namespace <namespace>", "where the Lease is", NAMESPACE)
     .option("--observe-only", "log what would be done to Machines, Nodes and CSRs, and change nothing")
+    .option("--host-pools", "schedule HostPools and run their services")
     .option("--watch-timeout <seconds>", "the longest that one watch lasts", seconds, DEFAULT_WATCH_TIMEOUT_SECONDS);
 }
 

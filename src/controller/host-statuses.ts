@@ -34,6 +34,7 @@ export function reconcileHostStatuses(ctx: Context): void {
     const user = (after ?? before)?.spec.username;
     touchName(nameAfter(HOST_USER_PREFIX, user) ?? nameAfter(NODE_USER_PREFIX, user));
   });
+  caches.onPlacementChange((name) => touch(fleet.host(name)));
   caches.onPolicyChange(() => [...caches.hosts.values()].forEach(touch));
 }
 

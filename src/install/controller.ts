@@ -11,11 +11,13 @@ export interface ControllerOptions {
   readonly controllerBundle: string;
   /** The controller may only read. */
   readonly observeOnly: boolean;
+  readonly hostPools?: boolean | undefined;
   readonly abilities: Abilities;
 }
 
 export const POD_LABELS = { "app.kubernetes.io/name": "rollcall", "app.kubernetes.io/component": "controller" };
 export const METRICS_PORT = { name: "metrics", containerPort: 8080 };
+export const HOST_POOLS_FLAG = "--host-pools";
 const HEALTH_PORT = { name: "health", containerPort: 8081 };
 const BUNDLE = { folder: "/opt/rollcall", file: "controller.js" };
 const MASTER = "node-role.kubernetes.io/master";
@@ -88,7 +90,7 @@ function pod(options: ControllerOptions, bundleName: string): V1PodSpec {
   };
 }
 
-function container({ namespace, image, observeOnly }: ControllerOptions): V1Container {
+function container({ namespace, image, observeOnly, hostPools }: ControllerOptions): V1Container {
   const probe = (path: string) => ({ httpGet: { path, port: HEALTH_PORT.name }, timeoutSeconds: 5 });
   return {
     name: CONTROLLER_NAME,
@@ -100,6 +102,7 @@ function container({ namespace, image, observeOnly }: ControllerOptions): V1Cont
       `--metrics-bind-address=:${METRICS_PORT.containerPort}`,
       `--health-probe-bind-address=:${HEALTH_PORT.containerPort}`,
       ...(observeOnly ? ["--observe-only", "--leader-elect=false"] : [`--leader-election-namespace=${namespace}`]),
+      ...(hostPools ? [HOST_POOLS_FLAG] : []),
     ],
     ports: [METRICS_PORT, HEALTH_PORT],
     livenessProbe: { ...probe("/healthz"), periodSeconds: 20 },

@@ -21,6 +21,8 @@ export interface Survey {
   readonly networks: { readonly config: unknown; readonly operator: unknown };
   readonly mirrors: readonly Mirror[];
   readonly hasMonitoring: boolean;
+  /** The names of the HostPools that exist. */
+  readonly hostPools?: readonly string[];
 }
 
 export interface Wishes extends PolicyFlags {
@@ -31,6 +33,7 @@ export interface Wishes extends PolicyFlags {
   /** The pools that get the agent. */
   readonly agent?: readonly string[];
   readonly observeOnly?: boolean;
+  readonly hostPools?: boolean;
   readonly monitoring: boolean;
 }
 
@@ -67,8 +70,13 @@ export function planInstall(survey: Survey, wishes: Wishes, bundles: Bundles): I
   const earlier = earlierChoices(installed);
   const namespace = wishes.namespace ?? earlier.namespace ?? NAMESPACE;
   const image = wishes.image ?? earlier.image ?? DEFAULT_IMAGE;
+  const hostPools = wishes.hostPools ?? earlier.hostPools;
 
   const problems: string[] = [];
+  if (hostPools && !abilities.agents) problems.push(`--host-pools: ${whyNoAgents(release)}`);
+  if (wishes.hostPools === false && survey.hostPools?.length) {
+    problems.push(`--no-host-pools: first release their hosts with "oc delete hostpool ${survey.hostPools.join(" ")}"`);
+  }
   if (pools.length > 0 && !abilities.agents) problems.push(`--agent: ${whyNoAgents(release)}`);
   if (pools.length === 0 && wishes.nodePath) problems.push("--node-path: it is the agent's, so it needs --agent");
   const unserved = wishes.ignoreMirrors || image === earlier.image ? undefined : mirrorProblem(image, survey.mirrors);
@@ -92,6 +100,7 @@ export function planInstall(survey: Survey, wishes: Wishes, bundles: Bundles): I
     image,
     controllerBundle: bundles.controller,
     observeOnly,
+    hostPools,
     abilities,
     config,
     machineConfigs: pools.map(wantedFor),

@@ -1,12 +1,14 @@
 /** Everything that makes up an installation, in the order in which it is safe to create. */
 import type { ConfigSpec } from "../api/config.ts";
 import * as names from "../api/names.ts";
+import { POOLS_NAMESPACE } from "../api/pool-services.ts";
 import { CONFIGS } from "../api/resources.ts";
 import { controller, type ControllerOptions } from "./controller.ts";
 import { CORE_DEFINITIONS, crd } from "./crds.ts";
 import { type Manifest, owned } from "./manifest.ts";
 import { metricsService, MONITORED_NAMESPACE_LABELS, monitoring } from "./monitoring.ts";
 import { policies } from "./policies.ts";
+import { poolCrd, poolRbac } from "./pools.ts";
 import { rbac } from "./rbac.ts";
 
 export interface Installation extends ControllerOptions {
@@ -36,6 +38,7 @@ export function stagesOf(installation: Installation): Stage[] {
     // The policies bound what the RBAC after them gives to hosts.
     { name: "20", manifests: abilities.agents ? policies().map(owned) : [] },
     { name: "30", manifests: rbac({ namespace, certificates, observeOnly, agents }).map(owned) },
+    { name: "35", manifests: installation.hostPools ? [poolCrd(), ...poolRbac(installation)].map(owned) : [] },
     // These come before the controller, which would otherwise run with no policy and adopt listed hosts as unlisted.
     { name: "40", manifests: [{ apiVersion, kind, metadata: { name: names.CONFIG_NAME }, spec: config }] },
     { name: "50", manifests: hosts },
@@ -45,8 +48,8 @@ export function stagesOf(installation: Installation): Stage[] {
   ];
 }
 
-function namespaces({ namespace, abilities, monitored }: Installation): Manifest[] {
-  const ours: string[] = [names.NAMESPACE, names.HOSTS_NAMESPACE];
+function namespaces({ namespace, abilities, monitored, hostPools }: Installation): Manifest[] {
+  const ours: string[] = [names.NAMESPACE, names.HOSTS_NAMESPACE, ...(hostPools ? [POOLS_NAMESPACE] : [])];
   const labelsOf = (name: string) => ({
     ...(abilities.restrictedPods && { "pod-security.kubernetes.io/enforce": "restricted" }),
     ...(monitored && name === names.NAMESPACE && MONITORED_NAMESPACE_LABELS),

@@ -1,6 +1,7 @@
 /** How an installation differs from the one that is in the cluster. */
 import type { Deployment, Metadata } from "../api/objects.ts";
 import { clusterScoped, namespaced, type Resource } from "../api/resources.ts";
+import { HOST_POOLS_FLAG } from "./controller.ts";
 import { MANAGED_BY, type Manifest, titleOf } from "./manifest.ts";
 import { MONITORING_API } from "./monitoring.ts";
 import { dig } from "./yaml-text.ts";
@@ -43,9 +44,14 @@ export function toPrune(installed: readonly Manifest[], wanted: readonly Manifes
 }
 
 /** What the earlier install chose, which an upgrade keeps unless a flag says otherwise. */
-export function earlierChoices(installed: readonly Manifest[]): { namespace?: string; image?: string } {
+export function earlierChoices(installed: readonly Manifest[]): {
+  namespace?: string;
+  image?: string;
+  hostPools?: boolean;
+} {
   const deployment = installed.find(({ kind }) => kind === "Deployment") as Deployment | undefined;
-  return { namespace: deployment?.metadata.namespace, image: deployment?.spec?.template.spec?.containers[0]?.image };
+  const { image, args } = deployment?.spec?.template.spec?.containers[0] ?? {};
+  return { namespace: deployment?.metadata.namespace, image, hostPools: args?.includes(HOST_POOLS_FLAG) };
 }
 
 /**

@@ -1,5 +1,5 @@
 import type { TrackedCsr } from "../api/csr.ts";
-import type { Host } from "../api/host.ts";
+import type { Host, Placement } from "../api/host.ts";
 import { ANNOTATIONS, MACHINE_NAMESPACE } from "../api/names.ts";
 import type { Machine, Node, ServiceAccount } from "../api/objects.ts";
 import { firstLabel } from "../net/dns-name.ts";
@@ -18,6 +18,8 @@ export interface Fleet {
   /** The key that a node had when `rollcall remove` took it out, or "" if it had none. */
   removedKey(nodeName: string): string | undefined;
   account(host: string): ServiceAccount | undefined;
+  /** A pool may still hold a host whose Host is deleted. */
+  placement(host: string): Placement | undefined;
 
   /** The Machine that has, or would have, a Host of this name. */
   machine(name: string): Machine | undefined;

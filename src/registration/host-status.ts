@@ -47,7 +47,8 @@ export function planHostStatus(host: Host, surroundings: Surroundings): HostStat
     },
     now,
   );
-  return { ...facts, phase: phaseOf(host, blocker), conditions };
+  const pool = fleet.placement(host.metadata.name)?.membership;
+  return { ...facts, pool, phase: phaseOf(host, blocker), conditions };
 }
 
 function phaseOf(host: Host, blocker: Refusal | undefined): Phase {

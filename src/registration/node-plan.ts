@@ -18,18 +18,41 @@ export interface NodePlan {
   readonly after: NodeFields;
 }
 
+const POOL = "HostPool ";
+
 /** Gives nothing for a Node that must be left as it is. */
 export function planNode(node: Node, fleet: Fleet): NodePlan | undefined {
   const machine = machineOfNode(node, fleet);
   if (machine === undefined) return undefined;
   const host = hostOfMachine(machine, fleet);
+  const owned = ownedKeys(node);
+  const placement = isHostMachine(machine, fleet) ? fleet.placement(machine.metadata.name) : undefined;
   // GitOps may be re-creating the Host, and taking a role label off meanwhile could reboot the node.
-  if (isHostMachine(machine, fleet) && host?.status === undefined) return undefined;
+  const lacksHost = isHostMachine(machine, fleet) && host?.status === undefined;
+  if (lacksHost && (placement !== undefined || owned.pool.length === 0)) return undefined;
 
-  const design = designNode({ node, machine, host, policy: fleet.policy });
+  const pool = placement && { ...placement, name: `${POOL}${placement.membership.name}` };
+  const design = lacksHost ? withoutPool(node, owned) : designNode({ node, machine, host, pool, policy: fleet.policy });
   const { labels = {}, annotations = {} } = node.metadata;
   const before = { metadata: { labels, annotations }, spec: { taints: node.spec?.taints ?? [] } };
-  return { machine, design, before, after: apply(design, machine, before, ownedKeys(node)) };
+  return { machine, design, before, after: apply(design, machine, before, owned) };
+}
+
+/** All that we own as it is, less the keys of a pool that has given the node's place to another. */
+function withoutPool({ metadata, spec }: Node, owned: Owned): NodeDesign {
+  const kept = <T>(keys: readonly string[], present: [string, T][]) =>
+    new Map(
+      present
+        .filter(([key]) => keys.includes(key) && !owned.pool.includes(key))
+        .map(([key, value]) => [key, { value, source: "the Node, while it has no Host" }]),
+    );
+  return {
+    labels: kept(owned.labels, Object.entries(metadata.labels ?? {})),
+    annotations: kept(owned.annotations, Object.entries(metadata.annotations ?? {})),
+    taints: kept<Taint>(owned.taints, spec?.taints?.map((taint) => [taintId(taint), taint]) ?? []),
+    conflicts: [],
+    invalid: [],
+  };
 }
 
 function apply(design: NodeDesign, machine: Machine, { metadata, spec }: NodeFields, owned: Owned): NodeFields {
@@ -53,7 +76,8 @@ function apply(design: NodeDesign, machine: Machine, { metadata, spec }: NodeFie
     // An equal taint is kept as it is, with the time at which it was added.
     if (!taints.has(id) || (taints.get(id)?.value ?? "") !== (taint.value ?? "")) taints.set(id, taint);
   }
-  const record = Object.entries({ labels: ourLabels, annotations: ourAnnotations, taints: ourTaints })
+  const pool = [...ourLabels, ...ourTaints].filter(([, { source }]) => source.startsWith(POOL));
+  const record = Object.entries({ labels: ourLabels, annotations: ourAnnotations, taints: ourTaints, pool })
     .filter(([, entries]) => entries.length > 0)
     .map(([kind, entries]) => [kind, entries.map(([key]) => key).toSorted((a, b) => (a < b ? -1 : 1))]);
   return {
