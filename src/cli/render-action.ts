@@ -97,7 +97,6 @@ function nextSteps(dir: string, { installConfig, isAgentBased }: InstallerDirect
     // The installer may discard an openshift/ that it finds before it has made its own.
     return [`Next: openshift-install create manifests ${at}`, "      and then this command again"];
   }
-  const next = `Next: openshift-install create ignition-configs ${at}`;
-  const apply = `oc apply --server-side -f ${typed(join(dir, "openshift"))}`;
-  return installConfig ? [next] : [next, `  or, on a running cluster: ${apply}`];
+  if (installConfig) return [`Next: openshift-install create ignition-configs ${at}`];
+  return [`Next: commit these files for GitOps, or run openshift-install create ignition-configs ${at}`];
 }

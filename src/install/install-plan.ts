@@ -79,6 +79,9 @@ export function planInstall(survey: Survey, wishes: Wishes, bundles: Bundles): I
   }
   if (pools.length > 0 && !abilities.agents) problems.push(`--agent: ${whyNoAgents(release)}`);
   if (pools.length === 0 && wishes.nodePath) problems.push("--node-path: it is the agent's, so it needs --agent");
+  for (const object of installed.filter(({ metadata }) => metadata.deletionTimestamp)) {
+    problems.push(`${titleOf(object)} is still being deleted: run this again once it has gone`);
+  }
   const unserved = wishes.ignoreMirrors || image === earlier.image ? undefined : mirrorProblem(image, survey.mirrors);
   if (unserved) problems.push(unserved);
   const config =

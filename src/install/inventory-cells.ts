@@ -13,6 +13,7 @@ import { isMapping, scalarText } from "./yaml-text.ts";
 
 export class BadCell extends Error {}
 
+const MAX_CELL_LENGTH = 32 * 1024;
 const MAX_LABELS = 64;
 const MAX_TAINTS = 32;
 /** 1.23457E+11, 123456.0 and 1,234,567. */
@@ -26,7 +27,7 @@ function refuse(text: string, fault: string): never {
 function textOf(cell: unknown): string {
   const text = scalarText(cell);
   if (text === undefined) throw new BadCell("must be one value, not a list or a mapping");
-  return text.trim();
+  return text.length > MAX_CELL_LENGTH ? refuse(text, "is too long") : text.trim();
 }
 
 function conforming(schema: v.GenericSchema<string>, text: string, expected?: string): string {

@@ -1,4 +1,5 @@
 /** An inventory's columns, and what vendors and people call them. */
+import { InputError } from "../api/input-error.ts";
 
 /** Each column's other names, with all but letters and digits taken out. */
 const OTHER_NAMES = {
@@ -48,6 +49,10 @@ export interface Table {
 
 export const MAX_INVENTORY_BYTES = 32 * 1024 * 1024;
 export const MAX_INVENTORY_HOSTS = 25_000;
+
+export function tooManyHosts(file: string): InputError {
+  return new InputError(`${file} lists more than ${MAX_INVENTORY_HOSTS} hosts: split it`);
+}
 
 const BY_SPELLING = new Map<string, Column>(
   COLUMNS.flatMap((column) => [column.toLowerCase(), ...OTHER_NAMES[column]].map((name) => [name, column] as const)),

@@ -2,7 +2,15 @@
 import { Match, Pin } from "../api/host.ts";
 import { InputError } from "../api/input-error.ts";
 import { API_VERSION } from "../api/names.ts";
-import { bareWord, columnOf, repeatedColumns, type Row, type Table } from "./inventory-columns.ts";
+import {
+  bareWord,
+  columnOf,
+  MAX_INVENTORY_HOSTS,
+  repeatedColumns,
+  type Row,
+  type Table,
+  tooManyHosts,
+} from "./inventory-columns.ts";
 import { DECISIONS } from "./inventory-state.ts";
 import { dig, isMapping, type Mapping, yamlDocuments } from "./yaml-text.ts";
 
@@ -10,7 +18,11 @@ const SPEC_FIELDS = new Set<string>(["match", "role", "nodeLabels", "taints", ..
 
 export function readYaml(bytes: Buffer, file: string): Table {
   const ignored = new Set<string>();
-  const documents = yamlDocuments(new TextDecoder().decode(bytes), file);
+  const text = new TextDecoder().decode(bytes);
+  // Parsing millions of entries only to refuse them would take seconds and gigabytes.
+  const tooMany = 4 * MAX_INVENTORY_HOSTS;
+  if (text.split(/\bname"?:/, tooMany).length === tooMany) throw tooManyHosts(file);
+  const documents = yamlDocuments(text, file);
   if (documents.length === 0) throw new InputError(`${file} is empty`);
   const entries = documents.flatMap((document) => entriesOf(document, file));
   const rows = entries.map((entry, index): Row => {

@@ -4,7 +4,7 @@ import { InputError } from "../api/input-error.ts";
 import { API_VERSION, LABELS } from "../api/names.ts";
 import { pinOf } from "../api/pin.ts";
 import { BadCell, CELL_READERS } from "./inventory-cells.ts";
-import { type Column, COLUMNS, MAX_INVENTORY_HOSTS, type Row } from "./inventory-columns.ts";
+import { type Column, COLUMNS, MAX_INVENTORY_HOSTS, type Row, tooManyHosts } from "./inventory-columns.ts";
 import { readCsv } from "./inventory-csv.ts";
 import { ownAnnotations, withListedFields } from "./inventory-fields.ts";
 import { defined, unlessEmpty } from "./inventory-state.ts";
@@ -27,9 +27,7 @@ const UNIQUE_COLUMNS = ["name", "serial", "uuid", "mac", "keyFingerprint", "secr
 
 export function readInventory(bytes: Buffer, file: string): Inventory {
   const { rows, ignored } = isYaml(bytes, file) ? readYaml(bytes, file) : readCsv(bytes, file);
-  if (rows.length > MAX_INVENTORY_HOSTS) {
-    throw new InputError(`${file} lists more than ${MAX_INVENTORY_HOSTS} hosts: split it`);
-  }
+  if (rows.length > MAX_INVENTORY_HOSTS) throw tooManyHosts(file);
   const problems: string[] = [];
   const firstPlaces = new Map<string, string>();
   const entries = rows.map((row) => {

@@ -240,4 +240,12 @@ describe("on Kubernetes 1.24", () => {
     expect(await lab.admin.get(deploymentIn("linker"))).toBeUndefined();
     expect((await lab.admin.get("/api/v1/namespaces/linker")).status.phase).toBe("Active");
   });
+
+  test("install is refused while a part of the last one is still being deleted", async () => {
+    const labels = { "app.kubernetes.io/managed-by": "rollcall-cli" };
+    const configMaps = "/api/v1/namespaces/linker/configmaps";
+    await lab.admin.create(configMaps, { metadata: { name: "held", labels, finalizers: ["example.test/hold"] } });
+    await lab.admin.delete(`${configMaps}/held`);
+    expect(await refused("install")).toContain("ConfigMap linker/held is still being deleted");
+  });
 });
