@@ -70,7 +70,11 @@ async function run(given: string, options: IgnitionOptions, running: Command): P
   remark(`Wrote ${target}. Whoever reads it can join as ${name} until the host has, so give it to that host alone.`);
   if (options.apply) return print(`host/${name} expects the new secret`);
   printData(host, options.output);
-  remark('Next: apply this Host with "oc apply --server-side --force-conflicts", or add it to the inventory.');
+  // Under oc's usual manager, applying this part of a Host would remove the fields that oc applied earlier.
+  remark(
+    'Next: apply this Host with "oc apply --server-side --force-conflicts --field-manager=join-secret",',
+    "      or, before day 1, put its secretHash in the inventory.",
+  );
 }
 
 async function hostName(text: string): Promise<string> {

@@ -38,8 +38,7 @@ export async function uninstall(kube: Kube, options: ConfirmOptions): Promise<vo
   for (const object of installed.slice(early.length)) await deleteManifest(kube, object);
 
   print("Uninstalled.");
-  if (pools.length > 0)
-    print("Rollcall's NodeDisruptionPolicy entries stay: without them, its removal would reboot nodes.");
+  if (pools.length > 0) print("Leave any NodeDisruptionPolicy entries for Rollcall until the pools have updated.");
 }
 
 async function deleteHostRights(kube: Kube): Promise<void> {
