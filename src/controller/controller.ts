@@ -1,5 +1,6 @@
 /** Puts the caches, the election and the reconcilers together, and runs them. */
 import { randomUUID } from "node:crypto";
+import { setMaxListeners } from "node:events";
 import { hostname } from "node:os";
 import { CONTROLLER_NAME } from "../api/names.ts";
 import { platformProblem } from "../api/platform.ts";
@@ -43,6 +44,8 @@ const PROBE_POLICY_EVERY_MS = 30_000;
 /** While hosts may be waiting on it. */
 const PROBE_UNENFORCED_POLICY_EVERY_MS = 1000;
 const LOGGED_FAILURES = { burst: 20, everyMs: 5000 };
+/** Answers that are part of ordinary work, and so count as no error. */
+const ROUTINE_STATUSES = [404, 409, 410, 422];
 const DRAIN = { everyMs: 20, atMostMs: 500 };
 
 export class Controller {
@@ -59,6 +62,8 @@ export class Controller {
   readonly #loggedFailures = new Throttle(LOGGED_FAILURES);
   readonly #stop = new AbortController();
   #fatal: string | undefined;
+  #staleSince: number | undefined = performance.now();
+  #wasLeading = false;
 
   constructor(source: ConfigSource, options: ControllerOptions, log: Log) {
     // A kubeconfig that cannot be read will not mend itself, so that ends the start.
@@ -67,7 +72,7 @@ export class Controller {
     this.fleet = new CachedFleet(this.caches);
     this.#options = options;
     this.#log = log;
-    const onFailure = (code: number) => [404, 409, 422].includes(code) || this.#metrics.apiErrors.inc({ code });
+    const onFailure = (code: number) => ROUTINE_STATUSES.includes(code) || this.#metrics.apiErrors.inc({ code });
     this.#kube = new Kube(new Transport(source, { onFailure }));
     this.#guard = new PolicyGuard(this.#kube);
     this.#metrics = new Metrics({
@@ -80,7 +85,9 @@ export class Controller {
     if (options.leaderElect && !options.observeOnly) {
       const lease = { namespace: options.leaderElectionNamespace, name: CONTROLLER_NAME };
       const identity = `${hostname()}_${randomUUID()}`;
-      this.#election = new Election({ kube: this.#kube, lease, identity, log, onChange: () => this.#update() });
+      const isFit = () => performance.now() - (this.#staleSince ?? Infinity) < options.watchTimeout * 1000;
+      const onChange = () => this.#onElection();
+      this.#election = new Election({ kube: this.#kube, lease, identity, log, isFit, onChange });
     }
     if (!options.observeOnly) this.#startReconcilers();
   }
@@ -97,11 +104,15 @@ export class Controller {
   async run(stop: AbortSignal): Promise<void> {
     const { metricsBindAddress, healthProbeBindAddress, observeOnly, watchTimeout } = this.#options;
     const probes = { "/healthz": () => "ok\n", "/readyz": () => (this.ready ? "ok\n" : undefined) };
-    if (metricsBindAddress) await serve(metricsBindAddress, { "/metrics": () => this.#metrics.registry.metrics() });
-    if (healthProbeBindAddress) await serve(healthProbeBindAddress, probes);
+    const metrics = { "/metrics": () => this.#metrics.registry.metrics() };
+    const servers = [
+      metricsBindAddress && (await serve(metricsBindAddress, metrics)),
+      healthProbeBindAddress && (await serve(healthProbeBindAddress, probes)),
+    ];
     this.#log.info("starting", { release: RELEASE });
 
     const signal = AbortSignal.any([stop, this.#stop.signal]);
+    setMaxListeners(0, signal);
     const watching = { kube: this.#kube, log: this.#log, signal, timeoutSeconds: watchTimeout };
     const drained = new AbortController();
     const election = this.#election?.run(drained.signal);
@@ -118,6 +129,7 @@ export class Controller {
     drained.abort();
     await election;
     this.#kube.transport.close();
+    for (const server of servers) if (server) server.close().closeAllConnections();
     if (this.#fatal !== undefined) throw new Error(this.#fatal);
     this.#log.info("stopped");
   }
@@ -152,7 +164,16 @@ export class Controller {
     return queue;
   }
 
+  #onElection(): void {
+    const hasTakenOver = this.leading && !this.#wasLeading;
+    this.#wasLeading = this.leading;
+    // Whatever cut off the last leader may have dropped our watches too, and hidden its last writes from us.
+    if (hasTakenOver) for (const cache of this.caches.all()) cache.rewatch();
+    this.#update();
+  }
+
   #onFreshness(): void {
+    this.#staleSince = this.ready ? undefined : (this.#staleSince ?? performance.now());
     this.#fatal = platformProblem(this.caches.infrastructure.get("cluster"));
     if (this.#fatal !== undefined) this.#stop.abort();
     else if (this.ready)

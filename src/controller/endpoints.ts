@@ -15,10 +15,12 @@ export async function serve(address: BindAddress, routes: Routes): Promise<Serve
     const answer = (status: number, body: string) =>
       void response.writeHead(status, { "Content-Type": "text/plain; version=0.0.4; charset=utf-8" }).end(body);
     if (!Object.hasOwn(routes, path)) return answer(404, "not found\n");
-    Promise.resolve(routes[path]?.()).then(
-      (body) => answer(body === undefined ? 503 : 200, body ?? "not ready\n"),
-      () => answer(500, "failed\n"),
-    );
+    Promise.resolve()
+      .then(() => routes[path]?.())
+      .then(
+        (body) => answer(body === undefined ? 503 : 200, body ?? "not ready\n"),
+        () => answer(500, "failed\n"),
+      );
   });
   await once(server.listen(address), "listening").catch((cause: unknown) => {
     throw new Error(`cannot listen on port ${address.port}: choose another bind address, or 0 for none`, { cause });

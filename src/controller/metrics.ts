@@ -28,6 +28,7 @@ export class Metrics {
   constructor(sources: Sources) {
     // A series that starts at its first increment hides that increment from rate().
     for (const reason of Object.keys(REASONS)) this.refusals.inc({ reason }, 0);
+    for (const code of [0, 401, 403, 429, 500, 503, 504]) this.apiErrors.inc({ code }, 0);
     this.#gauges("hosts", "Hosts, by phase.", "phase", () =>
       tally(PHASES, sources.hosts(), (host) => host.status?.phase ?? "Listed"),
     );

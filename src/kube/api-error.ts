@@ -1,3 +1,6 @@
+/** A wrong header from a load balancer must not put us to sleep for hours. */
+const MAX_RETRY_AFTER_SECONDS = 30;
+
 /** The API server answered, and the answer was no. */
 export class ApiError extends Error {
   readonly status: number;
@@ -7,7 +10,9 @@ export class ApiError extends Error {
   constructor(status: number, message: string, retryAfterSeconds?: number) {
     super(message);
     this.status = status;
-    this.retryAfterMs = retryAfterSeconds ? retryAfterSeconds * 1000 : undefined;
+    // Never sooner than asked, and spread out, so that those who were turned away together do not return together.
+    const waitMs = Math.min(retryAfterSeconds ?? NaN, MAX_RETRY_AFTER_SECONDS) * 1000 * (1 + Math.random() / 4);
+    this.retryAfterMs = waitMs >= 0 ? waitMs : undefined;
   }
 
   /** A load balancer or an unknown path answers with plain text, where the API server sends a Status. */

@@ -1,10 +1,10 @@
 import { backoffMs, jitter, sleep } from "../runtime/backoff.ts";
 import type { Log } from "../runtime/log.ts";
-import { describeError } from "../runtime/text.ts";
+import { describeError, errorCode } from "../runtime/text.ts";
 import { ApiError, hasStatus } from "./api-error.ts";
 import type { Kube, Resource, Selection, Stored } from "./client.ts";
 import { type Indexers, keyOf, Store } from "./store.ts";
-import { DeadlineError } from "./transport.ts";
+import { TIMED_OUT } from "./transport.ts";
 
 export interface CacheOptions<T, I extends string> extends Selection {
   readonly indexes?: Indexers<T, I>;
@@ -27,6 +27,8 @@ export interface Watching {
 const RETRY = { firstMs: 100, maxMs: 3000 };
 const ABSENT_KIND_RECHECK_MS = 60_000;
 const SHORTEST_HEALTHY_WATCH_MS = 400;
+/** A watch that resumes first sends what was missed, or a 410. The API marks the end of neither. */
+const CATCH_UP_MS = 150;
 
 /** A Store that lists and then watches one kind, and recovers from whatever ends the watch. */
 export class Cache<T extends Stored, I extends string = never> extends Store<T, I> {
@@ -35,6 +37,7 @@ export class Cache<T extends Stored, I extends string = never> extends Store<T, 
   /** Everything up to this resourceVersion has been seen. Unset when a list is needed. */
   #position: string | undefined;
   #fresh = false;
+  #rewatch: (() => void) | undefined;
 
   constructor(resource: Resource<T>, options: CacheOptions<T, I> = {}) {
     super(options.indexes);
@@ -45,6 +48,11 @@ export class Cache<T extends Stored, I extends string = never> extends Store<T, 
   /** False before the first list, and from a failure until the watch is back. */
   get fresh(): boolean {
     return this.#fresh;
+  }
+
+  /** Replaces the watch, in case it has been dropped without a word. The cache is not fresh until it has caught up. */
+  rewatch(): void {
+    this.#rewatch?.();
   }
 
   /** Takes in the answer to a write, so that the next decision sees it without waiting for the watch. */
@@ -79,6 +87,7 @@ export class Cache<T extends Stored, I extends string = never> extends Store<T, 
   async run(watching: Watching): Promise<void> {
     const { kube, log, signal } = watching;
     for (let failures = 0; !signal.aborted;) {
+      const began = performance.now();
       try {
         if (this.#position === undefined) {
           const exists = await this.load(kube, signal);
@@ -94,31 +103,51 @@ export class Cache<T extends Stored, I extends string = never> extends Store<T, 
         if (signal.aborted) return;
         this.#setFresh(false, watching);
         if (needsList(error)) this.#position = undefined;
+        // A load balancer that ends every long connection is no outage.
+        if (performance.now() - began > 2 * RETRY.maxMs && errorCode(error) !== TIMED_OUT) failures = 0;
         // The first failure and then ever fewer, so that an outage does not fill the log.
         if (Number.isInteger(Math.log2(failures + 1))) {
           log.warn("watch interrupted", { resource: this.resource.plural, error: describeError(error) });
         }
-        const retryAfterMs = error instanceof ApiError ? error.retryAfterMs : undefined;
-        await sleep(retryAfterMs ?? backoffMs(failures, RETRY), signal);
+        const retryAfterMs = error instanceof ApiError ? error.retryAfterMs : 0;
+        await sleep(Math.max(retryAfterMs ?? 0, backoffMs(failures, RETRY)), signal);
         failures++;
       }
     }
   }
 
   async #watch(watching: Watching): Promise<void> {
-    const { kube, signal } = watching;
     const started = performance.now();
-    const events = kube.watch(this.resource, {
+    const ended = new AbortController();
+    const end = () => ended.abort();
+    let catchUp: NodeJS.Timeout | undefined;
+    const events = watching.kube.watch(this.resource, {
       ...this.#selection(),
       resourceVersion: this.#position,
       timeoutSeconds: Math.ceil(jitter(watching.timeoutSeconds)),
-      signal,
-      onOpen: () => this.#setFresh(true, watching),
+      signal: ended.signal,
+      onOpen: () => (catchUp = setTimeout(() => this.#setFresh(true, watching), CATCH_UP_MS)),
     });
-    for await (const { type, object } of events) {
-      this.#position = object.metadata.resourceVersion;
-      if (type === "ADDED" || type === "MODIFIED") this.#store(object);
-      else if (type === "DELETED") this.#forget(object);
+    watching.signal.addEventListener("abort", end);
+    this.#rewatch = () => {
+      if (performance.now() - started < SHORTEST_HEALTHY_WATCH_MS) return;
+      this.#setFresh(false, watching);
+      end();
+    };
+    try {
+      watching.signal.throwIfAborted();
+      for await (const { type, object } of events) {
+        this.#position = object.metadata.resourceVersion;
+        if (type === "ADDED" || type === "MODIFIED") this.#store(object);
+        else if (type === "DELETED") this.#forget(object);
+      }
+    } catch (error) {
+      if (ended.signal.aborted) return;
+      throw error;
+    } finally {
+      clearTimeout(catchUp);
+      watching.signal.removeEventListener("abort", end);
+      this.#rewatch = undefined;
     }
     if (performance.now() - started < SHORTEST_HEALTHY_WATCH_MS) throw new Error("the server ended the watch at once");
   }
@@ -156,5 +185,5 @@ function isNewer(object: Stored, resourceVersion: string): boolean {
 
 /** 410: our position was compacted. 504: it is ahead of the server's. 404: the kind is gone. Silence: we cannot know. */
 function needsList(error: unknown): boolean {
-  return hasStatus(error, 404, 410, 504) || error instanceof DeadlineError;
+  return hasStatus(error, 404, 410, 504) || errorCode(error) === TIMED_OUT;
 }

@@ -1,4 +1,3 @@
-import { createInterface } from "node:readline";
 import { ApiError, ignoring } from "./api-error.ts";
 import type { Call, Transport } from "./transport.ts";
 
@@ -61,6 +60,9 @@ export function pathOf(
   subresource?: string,
   query: Query = {},
 ): string {
+  // Without its name, the path of one object is that of them all, and a DELETE there deletes them all.
+  if (ref.name !== undefined && /^\.{0,2}$/.test(ref.name))
+    throw new Error(`no ${resource.kind} can be named "${ref.name}"`);
   const root = resource.apiVersion.includes("/") ? "apis" : "api";
   const scope = resource.namespaced && ref.namespace !== undefined ? ["namespaces", ref.namespace] : [];
   const parts = [...scope, resource.plural, ref.name, subresource].flatMap((part) => part ?? []);
@@ -78,7 +80,7 @@ export class Kube {
   }
 
   /** Gives `undefined` if the object, or its whole kind, is absent. */
-  get<T>(resource: Resource<T>, ref: Ref, options?: Pick<Call, "timeoutMs" | "signal">): Promise<T | undefined> {
+  async get<T>(resource: Resource<T>, ref: Ref, options?: Pick<Call, "timeoutMs" | "signal">): Promise<T | undefined> {
     return this.transport.json<T>({ method: "GET", path: pathOf(resource, ref), ...options }).catch(ignoring(404));
   }
 
@@ -110,16 +112,10 @@ export class Kube {
     const { namespace, signal, onOpen, ...query } = options;
     const path = pathOf(resource, { namespace }, undefined, { ...query, watch: true, allowWatchBookmarks: true });
     const timeoutMs = query.timeoutSeconds * 1250 + 1000;
-    const response = await this.transport.open({ method: "GET", path, timeoutMs, signal });
-    onOpen?.();
-    try {
-      for await (const line of createInterface({ input: response })) {
-        const event = JSON.parse(line) as WatchEvent<T> | { type: "ERROR"; object: Status };
-        if (event.type !== "ERROR") yield event;
-        else throw new ApiError(event.object.code, event.object.message, event.object.details?.retryAfterSeconds);
-      }
-    } finally {
-      response.destroy();
+    for await (const line of this.transport.lines({ method: "GET", path, timeoutMs, signal }, onOpen)) {
+      const event = JSON.parse(line) as WatchEvent<T> | { type: "ERROR"; object: Status };
+      if (event.type !== "ERROR") yield event;
+      else throw new ApiError(event.object.code, event.object.message, event.object.details?.retryAfterSeconds);
     }
   }
 
@@ -163,7 +159,7 @@ export class Kube {
     return answer !== undefined;
   }
 
-  #write<T>(
+  async #write<T>(
     resource: Resource<T>,
     ref: Partial<Ref>,
     call: Omit<Call, "path">,

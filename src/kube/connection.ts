@@ -26,11 +26,13 @@ export async function connect(source: ConfigSource, previous?: Connection): Prom
   const config = source.load();
   const server = config.getCurrentCluster()?.server;
   if (!server?.startsWith("https://")) throw new Error(`the kubeconfig names no https server in its current context`);
+  // What a caller has read from one cluster must never be written to another.
+  if (previous !== undefined && previous.server !== server) return previous;
 
   const resolved: RequestOptions = {};
   await config.applyToHTTPSOptions(resolved);
   const { ca, cert, key, servername, rejectUnauthorized = true, headers, auth } = resolved;
-  const tlsSettings = [server, ca, cert, servername, rejectUnauthorized].map(String).join("\n");
+  const tlsSettings = [ca, cert, servername, rejectUnauthorized].map(String).join("\n");
   if (previous?.tlsSettings === tlsSettings) return { ...previous, options: { ...previous.options, headers, auth } };
 
   const url = new URL(server);

@@ -1,10 +1,12 @@
 import type { IncomingMessage } from "node:http";
 import { request } from "node:https";
+import { createInterface } from "node:readline";
 import { sleep } from "../runtime/backoff.ts";
 import { errorCode } from "../runtime/text.ts";
 import { RELEASE } from "../runtime/version.ts";
 import { ApiError } from "./api-error.ts";
-import { type ConfigSource, connect, type Connection } from "./connection.ts";
+import type { ConfigSource, Connection } from "./connection.ts";
+import { Session } from "./session.ts";
 
 export interface Call {
   readonly method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
@@ -26,23 +28,11 @@ export interface TransportOptions {
   readonly token?: string;
 }
 
-/** The server sent nothing, or not all, before the deadline. */
-export class DeadlineError extends Error {}
+/** The `errorCode` of a call to which the server sent nothing, or not all, before the deadline. */
+export const TIMED_OUT = "ETIMEDOUT";
 
 const TIMEOUT_MS = 30_000;
-const RELOAD_CREDENTIALS_MS = 60_000;
 const MAX_ATTEMPTS = 5;
-const MAX_RETRY_AFTER_MS = 30_000;
-
-/** The credentials and the pool of connections, which transports made by `with` share. */
-interface Session {
-  readonly source: ConfigSource;
-  current?: Connection;
-  next?: Promise<Connection>;
-  reloadAt: number;
-  /** The server's clock minus our monotonic one. */
-  clockOffsetMs?: number;
-}
 
 /** HTTP to the API server, over kept-alive connections, with deadlines and Retry-After. */
 export class Transport {
@@ -50,7 +40,7 @@ export class Transport {
   readonly #options: TransportOptions;
 
   constructor(source: ConfigSource | Session, options: TransportOptions = {}) {
-    this.#session = "load" in source ? { source, reloadAt: 0 } : source;
+    this.#session = source instanceof Session ? source : new Session(source);
     this.#options = options;
   }
 
@@ -60,61 +50,64 @@ export class Transport {
 
   /** The time by the API server's last Date header, for a caller whose own clock may be wrong. */
   serverNow(): Date {
-    const { clockOffsetMs } = this.#session;
-    return clockOffsetMs === undefined ? new Date() : new Date(performance.now() + clockOffsetMs);
+    return this.#session.serverNow();
   }
 
   async json<T>(call: Call): Promise<T> {
+    const { closing } = this.#session;
     for (let attempt = 1; ; attempt++) {
       try {
-        return JSON.parse(await readBody(await this.open(call))) as T;
+        const { response, lost } = await this.#open(call);
+        return JSON.parse(await readBody(response).catch(lost)) as T;
       } catch (error) {
         const waitMs = retryDelayMs(call, error);
-        if (waitMs === undefined || attempt === MAX_ATTEMPTS || call.signal?.aborted) throw error;
-        await sleep(waitMs, call.signal);
+        if (waitMs === undefined || attempt === MAX_ATTEMPTS) throw error;
+        const signal = call.signal ? AbortSignal.any([call.signal, closing]) : closing;
+        await sleep(waitMs, signal);
+        if (signal.aborted) throw error;
       }
     }
   }
 
-  /** Makes one attempt, and resolves with a successful response whose body is still to be read. */
-  async open(call: Call): Promise<IncomingMessage> {
-    const connection = await this.#connection();
-    if (call.method !== "GET") this.#options.beforeWrite?.();
-    const response = await this.#send(connection, call).catch((cause: unknown) => {
-      if (!call.signal?.aborted) this.#failed(0);
-      throw new Error(`cannot reach ${connection.server}`, { cause });
-    });
-    const { statusCode = 0, headers } = response;
-    if (headers.date) this.#session.clockOffsetMs = Date.parse(headers.date) - performance.now();
-    if (statusCode < 300) return response;
-    this.#failed(statusCode);
-    throw ApiError.fromResponse(statusCode, await readBody(response), headers["retry-after"]);
+  /** Makes one attempt, and gives the answer line by line as it arrives. */
+  async *lines(call: Call, onOpen?: () => void): AsyncGenerator<string> {
+    const { response, lost } = await this.#open(call);
+    try {
+      onOpen?.();
+      yield* createInterface({ input: response });
+    } catch (error) {
+      lost(error);
+    } finally {
+      response.destroy();
+    }
   }
 
-  /** Closes every connection, so that the process can exit. */
+  /** Ends every call and closes every connection, so that the process can exit. */
   close(): void {
-    this.#session.current?.options.agent.destroy();
+    this.#session.close();
+  }
+
+  /** Resolves with a successful response whose body is still to be read, and with what to do if that fails. */
+  async #open(call: Call): Promise<{ response: IncomingMessage; lost: (cause: unknown) => never }> {
+    const connection = await this.#session.connection();
+    const lost = (cause: unknown) => {
+      if (!call.signal?.aborted) this.#failed(0);
+      throw new Error(`cannot reach ${connection.server}`, { cause });
+    };
+    if (call.method !== "GET") this.#options.beforeWrite?.();
+    const response = await this.#send(connection, call).catch(lost);
+    const { statusCode = 0, headers } = response;
+    this.#session.noteServerTime(headers.date);
+    if (statusCode < 300) return { response, lost };
+    const body = await readBody(response).catch(lost);
+    this.#failed(statusCode);
+    throw ApiError.fromResponse(statusCode, body, headers["retry-after"]);
   }
 
   #failed(status: number): void {
     this.#options.onFailure?.(status);
     // Either may mean that the token or the CA has been rotated.
-    if (status === 0 || status === 401) this.#session.reloadAt = 0;
-  }
-
-  #connection(): Promise<Connection> {
-    const session = this.#session;
-    if (session.next === undefined || performance.now() >= session.reloadAt) {
-      session.reloadAt = performance.now() + RELOAD_CREDENTIALS_MS;
-      session.next = connect(session.source, session.current).then(
-        (connection) => (session.current = connection),
-        (error: unknown) => {
-          session.reloadAt = 0;
-          throw error;
-        },
-      );
-    }
-    return session.next;
+    if (status === 0 || status === 401) this.#session.doubtCredentials();
   }
 
   #send({ options, pathPrefix }: Connection, call: Call): Promise<IncomingMessage> {
@@ -132,11 +125,19 @@ export class Transport {
       const outgoing = request({ ...options, method, path: pathPrefix + path, headers, signal }, (incoming) =>
         resolve((response = incoming)),
       );
-      const deadline = setTimeout(() => {
-        (response ?? outgoing).destroy(new DeadlineError(`no answer within ${Math.round(timeoutMs / 1000)} s`));
-        // Whatever dropped this connection without a word has probably dropped the idle ones too.
-        for (const socket of Object.values(options.agent.freeSockets).flat()) socket?.destroy();
-      }, timeoutMs);
+      const deadline = setTimeout(
+        () => {
+          const error = Object.assign(new Error(`no answer within ${Math.round(timeoutMs / 1000)} s`), {
+            code: TIMED_OUT,
+          });
+          (response ?? outgoing).destroy(error);
+          // A request that still waits for a proxy's tunnel has no socket, and would not report its end.
+          reject(error);
+          // Whatever dropped this connection without a word has probably dropped the idle ones too.
+          for (const socket of Object.values(options.agent.freeSockets).flat()) socket?.destroy();
+        },
+        Math.min(timeoutMs, 2 ** 31 - 1),
+      );
       outgoing.on("error", reject).on("close", () => clearTimeout(deadline));
       const payload = body === undefined ? undefined : JSON.stringify(body);
       // Node frames the body of a DELETE only if told its length.
@@ -159,6 +160,5 @@ function retryDelayMs(call: Call, error: unknown): number | undefined {
   // A caller with a deadline of its own decides for itself.
   if (call.timeoutMs !== undefined) return undefined;
   if (!(error instanceof ApiError)) return call.method === "GET" && errorCode(error) === "ECONNRESET" ? 50 : undefined;
-  if (error.retryAfterMs === undefined || (error.status !== 429 && error.status < 500)) return undefined;
-  return Math.min(error.retryAfterMs, MAX_RETRY_AFTER_MS);
+  return error.status === 429 || error.status >= 500 ? error.retryAfterMs : undefined;
 }

@@ -5,11 +5,12 @@ export interface QueueOptions {
   readonly concurrency: number;
   /** Brings one key up to date from current state. A rejection is retried with back-off. */
   readonly reconcile: (key: string) => Promise<void>;
-  /** `failures` counts this one. A conflict is routine and is not reported. */
+  /** `failures` counts this one. A conflict is routine, and is reported only if it keeps coming. */
   readonly onError: (key: string, error: unknown, failures: number) => void;
 }
 
 const RETRY = { firstMs: 10, maxMs: 5000 };
+const ROUTINE_CONFLICTS = 15;
 
 /** A queue of keys in which each waits at most once and is worked on by at most one worker. Starts paused. */
 export class WorkQueue {
@@ -88,7 +89,7 @@ export class WorkQueue {
     } catch (error) {
       const failures = this.#failures.get(key) ?? 0;
       this.#failures.set(key, failures + 1);
-      if (!hasStatus(error, 409)) this.#options.onError(key, error, failures + 1);
+      if (!hasStatus(error, 409) || failures >= ROUTINE_CONFLICTS) this.#options.onError(key, error, failures + 1);
       this.addAfter(key, (error instanceof ApiError && error.retryAfterMs) || backoffMs(failures, RETRY));
     }
     if (this.#running.get(key)) this.#waiting.add(key);
