@@ -117,6 +117,7 @@ export async function startCluster(options: ClusterOptions = {}) {
     caPem,
     /** The authority of client certificates, and of kubelet's serving certificates. */
     signerPem: signer.cert,
+    etcdUrl: commands.etcdUrl,
     dir,
     version,
     admin,
