@@ -80,7 +80,7 @@ export class Rollcall {
       ...flags,
     ]);
     this.onStop(() => child.stop("SIGKILL"));
-    this.controller = {
+    const controller: RunningController = {
       process: child,
       isReady: async () => (await fetch(`http://${probes}/readyz`)).ok,
       async metric(series) {
@@ -88,8 +88,9 @@ export class Rollcall {
         return Number(lines.find((line) => line.startsWith(`${series} `))?.slice(series.length));
       },
     };
+    this.controller = controller;
     if (wait) await child.waitForOutput(/"message":"ready"/, { intervalMs: 10 });
-    return this.controller;
+    return controller;
   }
 
   /** Resolves once the API server enforces the policies, which takes it about a second. */
