@@ -1,14 +1,16 @@
 // One site's life, in order: each test builds on the hosts that those before it have booted.
+import { readFile, writeFile } from "node:fs/promises";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { HOST_NODE_PATH, type BootedHost } from "../lab/booted-host.ts";
 import type { Json } from "../lab/client.ts";
 import { startCluster, type Cluster } from "../lab/cluster.ts";
 import { eventually } from "../lab/eventually.ts";
 import { resolverFiles } from "../lab/host-files.ts";
-import { inlineFile } from "../lab/ignition.ts";
+import { inlineFile, merging } from "../lab/ignition.ts";
 import { CSRS } from "../lab/kubelet-csrs.ts";
 import { startNetwork, type Network } from "../lab/network.ts";
 import { BOOT_NEEDS } from "../lab/os-image.ts";
+import { HOSTS, MACHINES } from "../lab/paths.ts";
 import { startRegistry, type Registry } from "../lab/registry.ts";
 import { lacks } from "../lab/requirements.ts";
 import { ASSIGNED_UID, startControllerPod } from "./controller-pod.ts";
@@ -19,14 +21,13 @@ import {
   BOOT,
   csrsFromBootstrapper,
   ignitionOf,
-  install,
+  installSite,
   letIn,
+  rollcall,
   startsOf,
   statusBecomes,
 } from "./site.ts";
 
-const HOSTS = "/apis/rollcall.internal/v1alpha1/hosts";
-const MACHINES = "/apis/machine.openshift.io/v1beta1/namespaces/openshift-machine-api/machines";
 const KUBELET_CERTIFICATE = "/var/lib/kubelet/pki/kubelet-client-current.pem";
 
 describe.skipIf(lacks(...BOOT_NEEDS))("a cluster installed with Rollcall, behind a proxy", { timeout: 120_000 }, () => {
@@ -42,7 +43,7 @@ describe.skipIf(lacks(...BOOT_NEEDS))("a cluster installed with Rollcall, behind
     cluster = await startCluster();
     network = await startNetwork(cluster);
     registry = await startRegistry(network);
-    await install(cluster, "name,serial\nw01,CZ2041AAAA\n", "--image", registry.image);
+    await installSite(cluster, "--image", registry.image);
     ignition = { master: await ignitionOf(cluster, "master"), worker: await ignitionOf(cluster, "worker") };
   });
   afterAll(async () => {
@@ -92,6 +93,17 @@ describe.skipIf(lacks(...BOOT_NEEDS))("a cluster installed with Rollcall, behind
     expect(await startsOf(worker, "kubelet.service")).toBe(1);
     await eventually(() => worker.mustRun("test", "-e", "/var/lib/kubelet/pki/kubelet-server-current.pem"));
     expect(JSON.parse(await worker.mustRun("rollcall-agent", "facts"))).toMatchObject({ addresses: ["192.0.2.21"] });
+  });
+
+  test("a host with no serial joins by the secret in its own pointer config", async () => {
+    const [from, to] = [`${cluster.dir}/worker.ign`, `${cluster.dir}/w03.ign`];
+    await writeFile(from, JSON.stringify(merging([registry.config, ignition.worker])));
+    await rollcall(cluster, "ignition", "w03", "--from", from, "--to", to, "--apply");
+    const configs = [JSON.parse(await readFile(to, "utf8"))];
+    const host = await boot(network, { hostname: "w03", address: "192.0.2.23", configs });
+    await hasJoined("w03");
+    expect((await cluster.admin.get(`${HOSTS}/w03`)).status.admittedBy).toBe("Secret");
+    await host.powerOff();
   });
 
   test("the agent's container has no capability, and can write only its three folders", async () => {

@@ -10,7 +10,7 @@ import { startNetwork, type Network } from "../lab/network.ts";
 import { BOOT_NEEDS } from "../lab/os-image.ts";
 import { lacks } from "../lab/requirements.ts";
 import { enabledUnits, shippedFiles } from "./shipped-files.ts";
-import { becomesActive, boot, ignitionOf, install, letIn, startsOf, statusBecomes } from "./site.ts";
+import { becomesActive, boot, ignitionOf, installSite, letIn, startsOf, statusBecomes } from "./site.ts";
 
 const POLICY = parse(readFileSync("machineconfig/node-disruption-policy.yaml", "utf8")).spec.nodeDisruptionPolicy;
 const BUNDLE = "/usr/local/lib/rollcall/agent.js";
@@ -25,7 +25,7 @@ describe.skipIf(lacks(...BOOT_NEEDS))("a running node, with --node-path", () => 
   beforeAll(async () => {
     cluster = await startCluster({ openshift: false });
     network = await startNetwork(cluster);
-    await install(cluster, "name,serial\nw01,CZ2041AAAA\n", "--node-path", HOST_NODE_PATH);
+    await installSite(cluster, "--node-path", HOST_NODE_PATH);
     config = await ignitionOf(cluster, "worker");
     node = await boot(network, { hostname: "w01", address: "192.0.2.21", serial: "CZ2041AAAA", configs: [] });
     await letIn(cluster, "w01");

@@ -1,4 +1,3 @@
-import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
 import { expect } from "vitest";
 import { BootedHost, type BootedHostOptions } from "../lab/booted-host.ts";
@@ -9,22 +8,24 @@ import { writeFiles } from "../lab/host-files.ts";
 import { approveCsr, CSRS } from "../lab/kubelet-csrs.ts";
 import type { Network } from "../lab/network.ts";
 import { mustRun } from "../lab/processes.ts";
+import { bundle, install } from "../lab/rollcall.ts";
 
-const CLI = join(import.meta.dirname, "../../dist/rollcall.js");
 export const BOOT = { timeoutMs: 45_000, intervalMs: 200 };
 
 export function rollcall(cluster: Cluster, ...args: string[]): Promise<string> {
-  return mustRun([process.execPath, CLI, ...args], { env: { KUBECONFIG: cluster.adminKubeconfig } });
+  return mustRun([process.execPath, bundle("rollcall"), ...args], { env: { KUBECONFIG: cluster.adminKubeconfig } });
 }
 
-/** Renders into an installer's directory, and creates the result as the installer does. */
-export async function install(cluster: Cluster, inventory: string, ...flags: string[]): Promise<void> {
-  const dir = join(cluster.dir, "install");
-  await mkdir(dir);
-  await writeFiles(cluster.dir, { "hosts.csv": inventory });
-  const given = ["--dir", dir, "--inventory", join(cluster.dir, "hosts.csv"), "--machine-network", "192.0.2.0/24"];
-  await rollcall(cluster, "render", ...given, ...flags);
-  await cluster.createFromDirectory(join(dir, "openshift"));
+/** Installs what `render` writes for an inventory that lists w01. */
+export async function installSite(cluster: Cluster, ...flags: string[]): Promise<void> {
+  await writeFiles(cluster.dir, { "hosts.csv": "name,serial\nw01,CZ2041AAAA\n" });
+  await install(cluster, [
+    "--inventory",
+    join(cluster.dir, "hosts.csv"),
+    "--machine-network",
+    "192.0.2.0/24",
+    ...flags,
+  ]);
 }
 
 /** The pool's Ignition as the API server holds it, so that anything pruned by the schema is missed here too. */

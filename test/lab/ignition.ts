@@ -25,12 +25,15 @@ export async function platformConfig(kubeconfig: string): Promise<Json> {
   return { ignition: { version: "3.2.0" }, storage: { files }, systemd: { units: await Promise.all(units) } };
 }
 
+/** A pointer config, like worker.ign, except that what it points to is inline. */
+export function merging(configs: readonly Json[]): object {
+  const source = (config: Json) => `data:;base64,${Buffer.from(JSON.stringify(config)).toString("base64")}`;
+  return { ignition: { version: "3.2.0", config: { merge: configs.map((config) => ({ source: source(config) })) } } };
+}
+
 /** Has the real Ignition merge these configs and lay them into `root`. Its own files go into `workFolder`. */
 export async function runIgnition(inside: Namespaces, workFolder: string, root: string, configs: Json[]) {
-  const merge = configs.map((config) => ({
-    source: `data:;base64,${Buffer.from(JSON.stringify(config)).toString("base64")}`,
-  }));
-  await writeFiles(workFolder, { "config.ign": JSON.stringify({ ignition: { version: "3.2.0", config: { merge } } }) });
+  await writeFiles(workFolder, { "config.ign": JSON.stringify(merging(configs)) });
   // Debian builds Ignition to relabel what it writes, and the lab has no SELinux.
   await writeFiles(workFolder, { "bin/setfiles": "#!/bin/sh\ncat >/dev/null\n" }, 0o755);
 
