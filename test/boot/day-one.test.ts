@@ -138,12 +138,7 @@ describe.skipIf(lacks(...BOOT_NEEDS))("a cluster installed with Rollcall, behind
     expect(await statusBecomes(latecomer, "Refused (NotListed)")).toContain(`key ${fingerprint}`);
     expect(await cluster.admin.get("/api/v1/nodes/w02")).toBeUndefined();
 
-    await cluster.admin.create(HOSTS, {
-      apiVersion: "rollcall.internal/v1alpha1",
-      kind: "Host",
-      metadata: { name: "w02" },
-      spec: { match: { keyFingerprint: fingerprint } },
-    });
+    await rollcall(cluster, "approve", "w02", "--fingerprint", fingerprint);
     await hasJoined("w02");
     expect((await cluster.admin.get(`${HOSTS}/w02`)).status.keyFingerprint).toBe(fingerprint);
     expect(await startsOf(latecomer, "kubelet.service")).toBe(2);
@@ -196,7 +191,7 @@ describe.skipIf(lacks(...BOOT_NEEDS))("a cluster installed with Rollcall, behind
 
     /** Boots, and returns the time from systemd's start to kubelet's. The host stays on. */
     async function kubeletStartMs(host: BootedHost): Promise<number> {
-      await host.powerOn();
+      await host.powerOn({ favoured: true });
       // Watching the console starts no process, which would compete with the boot.
       await eventually(() => expect(host.console).toMatch(/Started .*kubelet.service/), BOOT);
       const systemd = await host.mustRun("systemctl", "show", "--value", "--property=UserspaceTimestampMonotonic");

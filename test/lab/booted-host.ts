@@ -3,7 +3,7 @@ import { mkdir, mkdtemp, readFile, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { kubernetesBinary } from "./binaries.ts";
-import { createCgroup, removeCgroup } from "./cgroups.ts";
+import { createCgroups, removeCgroups } from "./cgroups.ts";
 import type { Json } from "./client.ts";
 import { firmwareFiles, nodeIpFiles, resolverFiles, writeFiles, type Firmware } from "./host-files.ts";
 import { platformConfig, runIgnition } from "./ignition.ts";
@@ -23,7 +23,7 @@ export interface BootedHostOptions extends Firmware {
 
 interface Power {
   readonly nspawn: LabProcess;
-  readonly cgroup: string;
+  readonly cgroups: string[];
   initPid?: number;
 }
 
@@ -66,16 +66,16 @@ export class BootedHost {
     return host;
   }
 
-  /** Resolves once systemd answers, which is long before the boot has finished. */
-  async powerOn(): Promise<void> {
-    const cgroup = await createCgroup();
+  /** Resolves once systemd answers, which is long before the boot has finished. Favour a host to time it. */
+  async powerOn({ favoured = false } = {}): Promise<void> {
+    const cgroups = await createCgroups({ favoured });
     // A guest outlives a killed systemd-nspawn, but not the PID namespace around it.
     const mortal = ["unshare", "--pid", "--fork", "--mount-proc", "--kill-child"];
     const nspawn = this.#inside.spawn([
       ...mortal,
       "sh",
       join(GUEST_FILES, "power-on.sh"),
-      cgroup,
+      cgroups.join(" "),
       `--directory=${this.#dir}/root`,
       `--bind-ro=${GUEST_FILES}:/lab/guest`,
       `--bind-ro=${await kubernetesBinary("kubelet")}:/lab/kubelet`,
@@ -83,7 +83,7 @@ export class BootedHost {
       // podman's overlays cannot lie on the disk's own.
       `--bind=${this.#dir}/containers:/var/lib/containers`,
     ]);
-    const power: Power = { nspawn, cgroup };
+    const power: Power = { nspawn, cgroups };
     this.#power = power;
     await nspawn.until(async () => {
       const pid = await onlyChild(await onlyChild(nspawn.pid));
@@ -96,10 +96,10 @@ export class BootedHost {
   /** Pulls the plug: nothing gets to shut down. */
   async powerOff(): Promise<void> {
     if (this.#power === undefined) return;
-    const { nspawn, cgroup } = this.#power;
+    const { nspawn, cgroups } = this.#power;
     this.#power = undefined;
     await nspawn.stop("SIGKILL");
-    await removeCgroup(cgroup);
+    await removeCgroups(cgroups);
   }
 
   /** All that the console has shown since power-on. */

@@ -1,9 +1,9 @@
 #!/bin/sh
-# Boots a root folder with systemd-nspawn. Usage: power-on.sh CGROUP [NSPAWN-ARGUMENT]...
+# Boots a root folder with systemd-nspawn. Usage: power-on.sh "CGROUP..." [NSPAWN-ARGUMENT]...
 set -eu
 
 # The guest's systemd takes over the cgroup that it starts in, so that must hold nothing else.
-echo $$ >"$1/cgroup.procs"
+for cgroup in $1; do echo $$ >"$cgroup/cgroup.procs"; done
 shift
 
 # The guest gets cgroup v2 alone, as on RHCOS. runc needs the keyring and BPF calls that nspawn would filter.
