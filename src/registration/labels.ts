@@ -4,7 +4,7 @@ import { LabelKey, LabelValue, Taint as TaintSchema } from "../api/fields.ts";
 import { type Host, type HostRole, ROLES } from "../api/host.ts";
 import { isControlPlane, type Machine, type Node, type Taint } from "../api/objects.ts";
 import { quote, type Refusal, refuse } from "../api/reasons.ts";
-import { ownedKeys } from "./owned-keys.ts";
+import { ownedKeys, without } from "./owned-keys.ts";
 import type { Policy } from "./policy.ts";
 
 export interface LabelSource {
@@ -57,8 +57,7 @@ export function taintId({ key, effect }: Taint): string {
   return `${key}:${effect}`;
 }
 
-export function designNode(inputs: LabelInputs): NodeDesign {
-  const { node, machine, host, pool, policy } = inputs;
+export function designNode({ node, machine, host, pool, policy }: LabelInputs): NodeDesign {
   const role = host?.spec?.role;
   if (role !== undefined && !ROLES.includes(role)) {
     throw new Error(`Host ${host?.metadata.name} has the role ${quote(role)}: expected one of ${ROLES.join(", ")}`);
@@ -73,8 +72,8 @@ export function designNode(inputs: LabelInputs): NodeDesign {
     { name: MACHINE_SPEC, labels: metadata?.labels, annotations: metadata?.annotations, taints },
   ];
   // Our own labels are no evidence of what a node is: they may be on their way out.
-  const owned = new Set(ownedKeys(node).labels);
-  const tier = tierOf(inputs, aboveTier, owned);
+  const theirs = without(node.metadata.labels ?? {}, ownedKeys(node).labels);
+  const tier = tierOf(host, aboveTier, theirs);
   const lowestFirst = [
     tier && { name: `RollcallConfig's nodeLabels.${tier}`, labels: policy.nodeLabels[tier] },
     ...aboveTier,
@@ -82,7 +81,7 @@ export function designNode(inputs: LabelInputs): NodeDesign {
   const design = merge(lowestFirst, node);
 
   // In a three-node cluster the masters carry the routers, and a balancer must reach them.
-  const isWorkerToo = design.labels.has(WORKER) || (WORKER in (node.metadata.labels ?? {}) && !owned.has(WORKER));
+  const isWorkerToo = design.labels.has(WORKER) || WORKER in theirs;
   if (isWorkerToo && design.labels.get(NOT_BALANCED)?.source === "role ControlPlane") {
     design.labels.delete(NOT_BALANCED);
   }
@@ -97,19 +96,15 @@ export function labelRefusal({ invalid, conflicts }: NodeDesign): Refusal | unde
 }
 
 function tierOf(
-  { node, host, policy }: LabelInputs,
+  host: Host | undefined,
   sources: readonly (LabelSource | undefined)[],
-  owned: ReadonlySet<string>,
+  theirs: Readonly<Record<string, string>>,
 ): "controlPlane" | "worker" | undefined {
   const role = host?.spec?.role;
   if (role !== undefined) return role === "ControlPlane" ? "controlPlane" : "worker";
-  const marksControlPlane = (labels = {}) => isControlPlane({ metadata: { ...node.metadata, labels } });
+  const marksControlPlane = (labels = {}) => isControlPlane({ metadata: { name: "", labels } });
   if (sources.some((source) => marksControlPlane(source?.labels))) return "controlPlane";
-
-  const staying = Object.entries(node.metadata.labels ?? {}).filter(
-    ([key]) => !owned.has(key) || key in policy.nodeLabels.controlPlane,
-  );
-  if (!marksControlPlane(Object.fromEntries(staying))) return "worker";
+  if (!marksControlPlane(theirs)) return "worker";
   // A kubelet can label itself a master. That counts only for a node that was in the cluster before Rollcall knew it.
   const admittedBy = host?.status?.admittedBy;
   return admittedBy === undefined || admittedBy === "Adoption" ? "controlPlane" : undefined;

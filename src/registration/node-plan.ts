@@ -4,7 +4,7 @@ import type { Machine, Node, Taint } from "../api/objects.ts";
 import { type Fleet, hostOfMachine, isHostMachine } from "./fleet.ts";
 import { designNode, MACHINE_SPEC, type NodeDesign, taintId } from "./labels.ts";
 import { machineOfNode } from "./link.ts";
-import { type Owned, ownedKeys } from "./owned-keys.ts";
+import { type Owned, ownedKeys, without } from "./owned-keys.ts";
 
 export interface NodeFields {
   readonly metadata: { readonly labels: Record<string, string>; readonly annotations: Record<string, string> };
@@ -58,10 +58,11 @@ function withoutPool({ metadata, spec }: Node, owned: Owned): NodeDesign {
 function apply(design: NodeDesign, machine: Machine, { metadata, spec }: NodeFields, owned: Owned): NodeFields {
   // A key that somebody else already set as we want it stays theirs. The Machine's spec is the exception: whoever
   // copied it there, be it the stock nodelink or machine-node-linker, did so on the spec's behalf.
-  const ourLabels = [...design.labels].filter(
-    ([key, { value, source }]) =>
-      owned.labels.includes(key) || source === MACHINE_SPEC || metadata.labels[key] !== value,
-  );
+  const ourLabels = [...design.labels].filter(([key, { value, source }]) => {
+    if (owned.labels.includes(key) || source === MACHINE_SPEC || !Object.hasOwn(metadata.labels, key)) return true;
+    // So does a role label of any value: its presence selects the MachineConfigPool, so its loss could reboot the node.
+    return metadata.labels[key] !== value && !key.startsWith("node-role.kubernetes.io/");
+  });
   const present = new Map(spec.taints.map((taint) => [taintId(taint), taint]));
   const ourTaints = [...design.taints].filter(([id, { value, source }]) => {
     const theirs = owned.taints.includes(id) ? undefined : present.get(id);
@@ -84,7 +85,7 @@ function apply(design: NodeDesign, machine: Machine, { metadata, spec }: NodeFie
     metadata: {
       labels: {
         ...without(metadata.labels, owned.labels),
-        ...Object.fromEntries(ourLabels.map(([key, { value }]) => [key, value])),
+        ...Object.fromEntries([...design.labels].map(([key, { value }]) => [key, value])),
       },
       annotations: {
         ...without(metadata.annotations, [...owned.annotations, ANNOTATIONS.owned]),
@@ -95,8 +96,4 @@ function apply(design: NodeDesign, machine: Machine, { metadata, spec }: NodeFie
     },
     spec: { taints: [...taints.values()] },
   };
-}
-
-function without(map: Readonly<Record<string, string>>, keys: readonly string[]): Record<string, string> {
-  return Object.fromEntries(Object.entries(map).filter(([key]) => !keys.includes(key)));
 }

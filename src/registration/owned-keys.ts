@@ -17,3 +17,7 @@ export function ownedKeys(node: Node): Owned {
   const result = v.safeParse(Owned, node.metadata.annotations?.[ANNOTATIONS.owned]);
   return result.success ? result.output : { labels: [], annotations: [], taints: [], pool: [] };
 }
+
+export function without(map: Readonly<Record<string, string>>, keys: readonly string[]): Record<string, string> {
+  return Object.fromEntries(Object.entries(map).filter(([key]) => !keys.includes(key)));
+}
