@@ -1,0 +1,200 @@
+/** The agent in real network and UTS namespaces. */
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { eventually } from "../lab/eventually.ts";
+import { nodeIpFiles } from "../lab/host-files.ts";
+import { startNetwork } from "../lab/network.ts";
+import { lacks } from "../lab/requirements.ts";
+import { agentCommand, outcomeOf } from "../lab/rollcall-host.ts";
+import { condition, startRollcall } from "../lab/rollcall.ts";
+
+const kubeletUnit = (variable, environment = "") => ({
+  "etc/systemd/system/kubelet.service": `[Service]\n${environment}\nExecStart=/usr/bin/kubelet \\\n  --node-ip=\${${variable}} \\\n  --v=2\n`,
+});
+const SINGLE_STACK = kubeletUnit("KUBELET_NODE_IP", 'Environment="KUBELET_NODE_IP=0.0.0.0"');
+
+/** Answers every PTR query with the name, or with none drops them all. */
+const NAMESERVER = `
+  const socket = require("node:dgram").createSocket("udp4").bind(53, "127.0.0.1", () => console.log("listening"));
+  const name = process.argv[1];
+  socket.on("message", (query, { port }) => {
+    if (!name) return;
+    const data = Buffer.concat([...name.split("."), ""].map((label) => Buffer.from([label.length, ...Buffer.from(label)])));
+    const header = Buffer.concat([query.subarray(0, 2), Buffer.from("81800001000100000000", "hex")]);
+    const question = query.subarray(12, query.indexOf(0, 12) + 5);
+    socket.send(Buffer.concat([header, question, Buffer.from("c00c000c00010000003c00", "hex"), Buffer.of(data.length), data]), port);
+  });`;
+
+describe.skipIf(lacks("root"))("on a real network", { concurrent: true, timeout: 90_000 }, () => {
+  let lab, network;
+  beforeAll(async () => {
+    lab = await startRollcall({ render: ["--machine-network=192.0.2.0/24,2001:db8::/64"] });
+    network = await startNetwork(lab.cluster);
+  });
+  afterAll(async () => {
+    await network?.stop();
+    await lab?.stop();
+  });
+
+  async function listed(hostname, options, files = SINGLE_STACK) {
+    const serial = `SN-${hostname}`;
+    const machine = await network.createMachine({ hostname, serial, ...options });
+    await machine.writeFiles(files);
+    await lab.list(hostname.toLowerCase().split(".")[0], { match: { serial } });
+    // With no PATH, the agent finds neither a shell nor ip.
+    const agent = (...args) => machine.spawn(["env", "PATH=/nonexistent", ...agentCommand(machine.root, ...args)]);
+    const facts = async () => JSON.parse((await agent("facts").exited).stdout);
+    return Object.assign(machine, { agent, facts, register: async () => (await agent("once").exited).exitCode });
+  }
+  const ips = async (name) => (await lab.addresses(name)).flatMap((entry) => /^InternalIP (.*)/.exec(entry)?.[1] ?? []);
+  const nameserver = (machine, ...name) => machine.spawn([process.execPath, "-e", NAMESERVER, ...name]).waitForOutput(/listening/);
+
+  test("facts gives the kernel's name in lower case, with hardware, MTU and SSH keys", async () => {
+    const machine = await listed("A01.Example.Test", { addresses: ["192.0.2.101"], uuid: "4C4C4544-0042-3510-8054-B4C04F4E4D32" });
+    await machine.ip("link", "set", "eth0", "mtu", "1400");
+    await machine.writeFiles({ "etc/ssh/ssh_host_ed25519_key.pub": "ssh-ed25519 AAAAC3Nz root@a01\n", "etc/ssh/ssh_host_ed25519_key": "PRIVATE" });
+    expect(await machine.facts()).toMatchObject({
+      nodeName: "a01.example.test",
+      hostname: "a01.example.test",
+      fqdn: "a01.example.test",
+      addresses: ["192.0.2.101"],
+      hardware: { serial: "SN-A01.EXAMPLE.TEST", uuid: "4c4c4544-0042-3510-8054-b4c04f4e4d32", macs: [] },
+      mtu: 1400,
+      sshHostKeys: ["ssh-ed25519 AAAAC3Nz"],
+    });
+  });
+
+  test("the FQDN comes from a PTR record that names the host, and from no other", async () => {
+    const [named, generic] = [await listed("a02", { addresses: ["192.0.2.102"] }), await listed("a03", { addresses: ["192.0.2.103"] })];
+    await nameserver(named, "A02.Example.Test");
+    await nameserver(generic, "dhcp-103.example.test");
+    expect([(await named.facts()).fqdn, (await generic.facts()).fqdn]).toEqual(["a02.example.test", null]);
+  });
+
+  test("a resolver that drops every query neither stops the join nor takes a known FQDN away", async () => {
+    const machine = await listed("a04", { addresses: ["192.0.2.104"] });
+    const hosts = "192.0.2.1 api-int.lab.example.test\n";
+    await machine.writeFiles({ "etc/hosts": `${hosts}192.0.2.104 a04.example.test a04\n` });
+    expect(await machine.register()).toBe(0);
+    await machine.writeFiles({ "etc/hosts": hosts });
+    await nameserver(machine);
+    expect((await machine.facts()).fqdn).toBeNull();
+    expect(await machine.register()).toBe(0);
+    expect((await lab.machine("a04")).metadata.annotations["machine-node-linker.github.com/internal-dns"]).toBe("a04.example.test");
+  });
+
+  test("the node-IP hint wins over the default route, even when it breaks the policy", async () => {
+    const machine = await listed("a05", { link: "bond0", addresses: ["192.0.2.105"], defaultRoute: false });
+    await machine.addLink({ link: "eno1", addresses: ["198.51.100.10"] });
+    expect((await machine.facts()).addresses).toEqual(["198.51.100.10"]);
+    await machine.writeFiles(nodeIpFiles(["192.0.2.105"]));
+    expect(await machine.register()).toBe(0);
+    expect(await ips("a05")).toEqual(["192.0.2.105"]);
+
+    await machine.writeFiles(nodeIpFiles(["198.51.100.10"]));
+    const refused = await outcomeOf(machine.agent("once"));
+    expect(refused.stderr).toMatch(/Refused \(AddressOutsideNetworks\): 198.51.100.10 is outside/);
+    expect(await ips("a05")).toEqual(["192.0.2.105"]);
+  });
+
+  test("a deprecated VIP never appears, whether it came first or last", async () => {
+    const machine = await listed("a06", { addresses: ["2001:db8::5"] }, kubeletUnit("KUBELET_NODE_IP", 'Environment="KUBELET_NODE_IP=::"'));
+    await machine.inside.ipBatch([
+      "address change 2001:db8::5/64 dev eth0 nodad preferred_lft 0",
+      "address add 2001:db8::106/64 dev eth0 nodad",
+      "address add 2001:db8::6/64 dev eth0 nodad preferred_lft 0",
+    ]);
+    expect(await machine.register()).toBe(0);
+    expect(await ips("a06")).toEqual(["2001:db8::106"]);
+  });
+
+  test("a live node with an egress IP, OVN's addresses and 250 veths reports what it did at first boot", async () => {
+    const machine = await listed("a07", { addresses: ["192.0.2.107", "2001:db8::107"] }, kubeletUnit("KUBELET_NODE_IPS"));
+    expect(await machine.register()).toBe(0);
+    const [facts, stored] = [await machine.facts(), await lab.machine("a07")];
+    await machine.inside.ipBatch([
+      "address add 192.0.2.7/24 dev eth0",
+      "address add 192.0.2.8/32 dev eth0 label eth0:eip",
+      "address add 169.254.0.2/17 dev eth0",
+      "address add fd69::2/112 dev eth0 nodad",
+      "link add ovn-k8s-mp0 up type bridge",
+      "address add 10.128.2.2/23 dev ovn-k8s-mp0",
+      ...Array.from({ length: 125 }, (_, n) => [`link add va${n} up type veth peer name vb${n}`, `link set vb${n} up`]).flat(),
+    ]);
+    expect(await machine.facts()).toEqual(facts);
+    expect(await machine.register()).toBe(0);
+    expect(await lab.machine("a07")).toEqual(stored);
+  });
+
+  test.each([
+    ["a08", "2001:db8::108", "192.0.2.108/24", "", ["192.0.2.108", "2001:db8::108"]],
+    ["a09", "192.0.2.109", "2001:db8::109/64", "", ["192.0.2.109", "2001:db8::109"]],
+    ["a10", "192.0.2.110", "2001:db8::110/64", "Environment=KUBELET_NODE_IP=::", ["2001:db8::110", "192.0.2.110"]],
+  ])("dual stack: %s has %s and waits for %s, primary family first", async (name, first, second, environment, expected) => {
+    const machine = await listed(name, { addresses: [first] }, kubeletUnit("KUBELET_NODE_IPS", environment));
+    const agent = machine.agent("once");
+    await agent.waitForOutput(/Waiting \(AwaitingAddress\)/);
+    expect(await ips(name)).toEqual([]);
+    await machine.ip("address", "add", second, "dev", "eth0", ...(second.includes(":") ? ["nodad"] : []));
+    expect((await agent.exited).exitCode).toBe(0);
+    expect(await ips(name)).toEqual(expected);
+  });
+
+  test("dual stack: the wait for a family that never comes is bounded", async () => {
+    const machine = await listed("a11", { addresses: ["192.0.2.111"] }, kubeletUnit("KUBELET_NODE_IPS"));
+    expect(await machine.register()).toBe(0);
+    expect(await ips("a11")).toEqual(["192.0.2.111"]);
+  });
+
+  test("on an IPv4 cluster a SLAAC address is not reported, though nodeip-configuration picked it", async () => {
+    const addresses = ["192.0.2.112", "2001:db8:ffff::112"];
+    const machine = await listed("a12", { addresses });
+    expect((await machine.facts()).addresses).toEqual(["192.0.2.112"]);
+    await machine.writeFiles(nodeIpFiles(addresses));
+    expect(await machine.register()).toBe(0);
+    expect(await ips("a12")).toEqual(["192.0.2.112"]);
+  });
+
+  test("an address that moves to br-ex, under another MAC, changes nothing", async () => {
+    const machine = await listed("a13", { link: "bond0.100", addresses: ["192.0.2.113"], mac: "02:00:00:00:01:13" });
+    expect(await machine.register()).toBe(0);
+    const before = await lab.machine("a13");
+    await machine.ip("link", "delete", "bond0.100");
+    await machine.addLink({ link: "br-ex", addresses: ["192.0.2.113"], mac: "02:00:00:00:02:13" });
+    await network.gateway.ip("neighbour", "flush", "to", "192.0.2.113");
+    expect(await machine.register()).toBe(0);
+    expect(await lab.machine("a13")).toEqual(before);
+  });
+
+  const move = (machine, from, to) =>
+    machine.inside.ipBatch([`address del ${from}/24 dev eth0`, `address add ${to}/24 dev eth0`, "route replace default via 192.0.2.1 dev eth0"]);
+
+  test("DHCP gives w01 a new address and its old one to w02, and both end up right", async () => {
+    const w01 = await listed("w01", { addresses: ["192.0.2.99"] });
+    const resident = w01.agent("run");
+    await resident.waitForOutput(/^Registered/m);
+    // Held still, so that w02 asks while w01's Machine has the address.
+    resident.signal("SIGSTOP");
+    await move(w01, "192.0.2.99", "192.0.2.100");
+    const w02 = await listed("w02", { addresses: ["192.0.2.99"] });
+    await network.gateway.ip("neighbour", "flush", "to", "192.0.2.99");
+    const second = w02.agent("once", "--timeout=80");
+    await second.waitForOutput(/AddressInUse.*192.0.2.99 belongs to Machine w01/);
+    resident.signal("SIGCONT");
+    expect((await second.exited).exitCode).toBe(0);
+    expect([await ips("w01"), await ips("w02")]).toEqual([["192.0.2.100"], ["192.0.2.99"]]);
+  });
+
+  test("a lost lease empties nothing and files nothing", async () => {
+    const machine = await listed("a14", { addresses: ["192.0.2.114", "2001:db8::114"] });
+    // It can still reach the API over IPv6, so it would be heard if it spoke.
+    const resident = machine.agent("run");
+    await eventually(async () => expect((await lab.machine("a14"))?.metadata.annotations).toHaveProperty(["rollcall.internal/inventory"]));
+    const before = await lab.machine("a14");
+    await machine.ip("address", "del", "192.0.2.114/24", "dev", "eth0");
+    // Two looks for drift.
+    await new Promise((resolve) => setTimeout(resolve, 21_000));
+    expect(await lab.machine("a14")).toEqual(before);
+    expect(resident.stderr.trim().split("\n")).toHaveLength(1);
+    expect(condition(before, "AddressesValid")).toBeUndefined();
+  });
+});
