@@ -1,4 +1,8 @@
+import { AGENT_ANNOTATIONS } from "../src/api/names.ts";
+import type { Machine } from "../src/api/objects.ts";
+import type { Kube } from "../src/kube/client.ts";
 import { sleep } from "../src/runtime/backoff.ts";
+import { annotate } from "./annotate.ts";
 
 export interface Inventory {
   readonly vendor?: string | undefined;
@@ -46,6 +50,14 @@ export async function discoverInventory(): Promise<Inventory> {
     memoryBytes: memory && Math.round(memory.total / 2 ** 28) * 2 ** 28,
     disks: disks && [...kinds.values()].toSorted((a, b) => b.bytes - a.bytes).slice(0, MAX_DISK_KINDS),
   };
+}
+
+/** What a busy host did not find in time keeps the value that it had. */
+export async function reportInventory(kube: Kube, { metadata }: Machine, signal: AbortSignal): Promise<void> {
+  const stored = metadata.annotations?.[AGENT_ANNOTATIONS.inventory];
+  const found = Object.entries(await discoverInventory()).filter(([, value]) => value !== undefined);
+  const inventory = JSON.stringify({ ...(JSON.parse(stored ?? "{}") as Inventory), ...Object.fromEntries(found) });
+  if (inventory !== stored) await annotate(kube, metadata.name, { inventory }, signal);
 }
 
 function short(...parts: (string | undefined)[]): string | undefined {

@@ -3,7 +3,7 @@ import type { KubeConfig } from "@kubernetes/client-node/dist/config.js";
 import { CONDITIONS, findCondition } from "../src/api/conditions.ts";
 import type { Grant } from "../src/api/enrolment.ts";
 import { NODE_USER_PREFIX } from "../src/api/names.ts";
-import { timestamp } from "../src/api/objects.ts";
+import { type Machine, timestamp } from "../src/api/objects.ts";
 import { hasStatus } from "../src/kube/api-error.ts";
 import type { Kube } from "../src/kube/client.ts";
 import type { Family } from "../src/net/address.ts";
@@ -31,7 +31,7 @@ export interface Registration {
 }
 
 /** Runs while the host's token is at hand, after kubelet has been let go. */
-export type Afterwards = (kube: Kube, host: string) => Promise<void>;
+export type Afterwards = (kube: Kube, machine: Machine) => Promise<void>;
 
 export async function join(attempt: Attempt, afterwards?: Afterwards): Promise<Registration> {
   const { disk, progress, signal } = attempt;
@@ -58,7 +58,7 @@ export async function join(attempt: Attempt, afterwards?: Afterwards): Promise<R
     const refusal = findCondition(machine, CONDITIONS.addressesValid)?.message;
     const message = `${facts.nodeName} at ${facts.addresses.join(", ")}${refusal ? `, although ${refusal}` : ""}`;
     progress.report({ state: "Registered", message });
-    await afterwards?.(kube, grant.host);
+    await afterwards?.(kube, machine);
     return { grant, facts, serverNow: () => transport.serverNow() };
   } finally {
     for (const kube of opened) kube.transport.close();

@@ -3,11 +3,10 @@ import { parseDurationMs } from "../src/runtime/duration.ts";
 import { EXIT, stopSignal } from "../src/runtime/exit.ts";
 import { createLog } from "../src/runtime/log.ts";
 import { describeError, errorCode } from "../src/runtime/text.ts";
-import { annotate } from "./annotate.ts";
 import { Disk } from "./disk.ts";
 import { discoverFacts } from "./facts.ts";
 import { discoverFqdn } from "./fqdn.ts";
-import { discoverInventory } from "./inventory.ts";
+import { discoverInventory, reportInventory } from "./inventory.ts";
 import type { Afterwards } from "./join.ts";
 import { Progress, SetupError } from "./progress.ts";
 import { register } from "./register.ts";
@@ -43,12 +42,10 @@ async function main(): Promise<number> {
 
   const stop = stopSignal();
   const progress = new Progress(disk, log);
-  const afterwards: Afterwards = async (kube, host) => {
-    const inventory = JSON.stringify(await discoverInventory());
-    await annotate(kube, host, { inventory }, stop).catch((error: unknown) =>
+  const afterwards: Afterwards = (kube, machine) =>
+    reportInventory(kube, machine, stop).catch((error: unknown) =>
       log.warn("cannot report the hardware inventory", { error: describeError(error) }),
     );
-  };
   if (command === "run") {
     const { stayResident } = await import("./resident.ts");
     await stayResident({ disk, progress, signal: stop, afterwards }, log);

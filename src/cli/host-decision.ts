@@ -25,7 +25,10 @@ export async function recordDecision(
   { name, host }: Pick<Found, "name" | "host">,
   spec: HostSpec,
 ): Promise<void> {
-  if (host === undefined) return void (await kube.create(HOSTS, { metadata: { name }, spec }));
+  if (host === undefined) {
+    await kube.create(HOSTS, { metadata: { name }, spec });
+    return;
+  }
   // The controller may have written the status while the operator read the plan, and that is no conflict.
   const live = await kube.get(HOSTS, { name });
   const isAsSeen =

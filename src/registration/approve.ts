@@ -32,6 +32,8 @@ const LEAVE: CsrVerdict = { action: "leave" };
 export function judgeCsr(csr: Csr, read: ReadCsr, fleet: Fleet): CsrVerdict {
   if (!isPending(csr) || fleet.policy.certificates !== "Rollcall") return LEAVE;
   const { username, signerName } = csr.spec;
+  // We have no right to speak for another signer, not even to deny.
+  if (signerName !== CLIENT_SIGNER && signerName !== SERVING_SIGNER) return LEAVE;
   const account = nameAfter(HOST_USER_PREFIX, username);
   if (account !== undefined) {
     const verdict = judgeClient(csr, account, read, fleet);

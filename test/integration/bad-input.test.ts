@@ -17,12 +17,16 @@ afterAll(() => lab?.stop());
 
 describe("a malformed request is refused with its cause", () => {
   const base64url = (value) => Buffer.from(JSON.stringify(value)).toString("base64url");
-  const resigned = (change, typ = "rollcall-join+json") => (request) => {
-    const key = generateKey();
-    const payload = change(JSON.parse(Buffer.from(request.split(".")[1], "base64url")));
-    const header = { alg: "ES256", typ, jwk: jwkOf(pointOf(key)) };
-    return new CompactSign(Buffer.from(typeof payload === "string" ? payload : JSON.stringify(payload))).setProtectedHeader(header).sign(key);
-  };
+  const resigned =
+    (change, typ = "rollcall-join+json") =>
+    (request) => {
+      const key = generateKey();
+      const payload = change(JSON.parse(Buffer.from(request.split(".")[1], "base64url")));
+      const header = { alg: "ES256", typ, jwk: jwkOf(pointOf(key)) };
+      return new CompactSign(Buffer.from(typeof payload === "string" ? payload : JSON.stringify(payload)))
+        .setProtectedHeader(header)
+        .sign(key);
+    };
 
   test.each([
     ["nothing", () => "", /not a valid ES256 JWS/],
@@ -31,15 +35,33 @@ describe("a malformed request is refused with its cause", () => {
     ["another kind of token", resigned((payload) => payload, "JWT"), /header has no valid typ/],
     ["a payload that is not JSON", resigned(() => "{"), /payload is not a JSON object/],
     ["no hardware", resigned((payload) => ({ ...payload, hardware: null })), /no valid hardware/],
-    ["a long secret", resigned((payload) => ({ ...payload, secret: "s3cret".repeat(100) })), /^the signed payload has no valid secret$/],
-    ["a date that is none", resigned((payload) => ({ ...payload, clientCertificateExpiresAt: "soon" })), /no valid clientCertificateExpiresAt/],
-    ["a reply key off the curve", resigned((payload) => ({ ...payload, replyKey: { x: "A".repeat(43), y: "B".repeat(43) } })), /no valid replyKey/],
-    ["another requester", resigned((payload) => ({ ...payload, requester: "system:node:w01" })), /signed for another requester/],
+    [
+      "a long secret",
+      resigned((payload) => ({ ...payload, secret: "s3cret".repeat(100) })),
+      /^the signed payload has no valid secret$/,
+    ],
+    [
+      "a date that is none",
+      resigned((payload) => ({ ...payload, clientCertificateExpiresAt: "soon" })),
+      /no valid clientCertificateExpiresAt/,
+    ],
+    [
+      "a reply key off the curve",
+      resigned((payload) => ({ ...payload, replyKey: { x: "A".repeat(43), y: "B".repeat(43) } })),
+      /no valid replyKey/,
+    ],
+    [
+      "another requester",
+      resigned((payload) => ({ ...payload, requester: "system:node:w01" })),
+      /signed for another requester/,
+    ],
   ])("%s", async (_, spoil, message) => {
     const { object } = await signed({ nodeName: "w01" });
     object.spec.request = await spoil(object.spec.request);
     const { conditions } = await answerTo(bootstrap, object);
-    expect(conditions).toMatchObject([{ status: "False", reason: "InvalidRequest", message: expect.stringMatching(message) }]);
+    expect(conditions).toMatchObject([
+      { status: "False", reason: "InvalidRequest", message: expect.stringMatching(message) },
+    ]);
   });
 
   test("and the next host joins", async () => {
@@ -53,7 +75,10 @@ describe("the agent", () => {
     const host = await lab.listedHost({ hostname: "w02" });
     await host.write({ "var/lib/rollcall/host-key.pem": "-----BEGIN PRIVATE KEY-----\ntruncated" });
     const outcome = await host.register();
-    expect(outcome).toMatchObject({ exitCode: 1, stderr: expect.stringMatching(/^[^\n]*host-key.pem is not a P-256 private key.*--keep-node"\n$/) });
+    expect(outcome).toMatchObject({
+      exitCode: 1,
+      stderr: expect.stringMatching(/^[^\n]*host-key.pem is not a P-256 private key.*--keep-node"\n$/),
+    });
     expect(await host.read("var/lib/rollcall/host-key.pem")).toContain("truncated");
   });
 
@@ -64,9 +89,14 @@ describe("the agent", () => {
     ["without a context", "clusters: []\n", /no current cluster and user/],
   ])("names a kubeconfig that is %s, without quoting it", async (_, text, cause) => {
     const host = await lab.host({ hostname: "w03" });
-    await (text === undefined ? rm(join(host.root, "etc/kubernetes/kubeconfig")) : host.write({ "etc/kubernetes/kubeconfig": text }));
+    await (text === undefined
+      ? rm(join(host.root, "etc/kubernetes/kubeconfig"))
+      : host.write({ "etc/kubernetes/kubeconfig": text }));
     const { exitCode, stderr } = await host.register();
-    expect([exitCode, stderr]).toEqual([1, expect.stringMatching(/^Waiting \(BadKubeconfig\): cannot read \S+kubeconfig: [^\n]+\n$/)]);
+    expect([exitCode, stderr]).toEqual([
+      1,
+      expect.stringMatching(/^Waiting \(BadKubeconfig\): cannot read \S+kubeconfig: [^\n]+\n$/),
+    ]);
     expect(stderr).toMatch(cause);
     expect(stderr).not.toContain("s3cret");
   });
@@ -92,19 +122,28 @@ describe("the agent", () => {
   test("says in one line that the API is away, and exits 3 when its time is up", async () => {
     const host = await lab.host({ hostname: "w06", server: "https://127.0.0.1:1" });
     const { exitCode, stderr } = await host.agent("once", "--timeout=2").exited;
-    expect([exitCode, stderr]).toEqual([3, expect.stringMatching(/^Waiting \(APIUnreachable\): cannot reach https:\/\/127.0.0.1:1: .*ECONNREFUSED[^\n]*\n$/)]);
+    expect([exitCode, stderr]).toEqual([
+      3,
+      expect.stringMatching(/^Waiting \(APIUnreachable\): cannot reach https:\/\/127.0.0.1:1: .*ECONNREFUSED[^\n]*\n$/),
+    ]);
   });
 
-  test.each([[[]], [["dance"]], [["once", "--timeout=soon"]], [["once", "--nope"]]])("takes %j as wrong usage", async (args) => {
-    const { exitCode, stderr } = await runProcess([process.execPath, bundle("agent"), ...args]);
-    expect([exitCode, stderr]).toEqual([2, expect.stringContaining("Usage:")]);
-  });
+  test.each([[[]], [["dance"]], [["once", "--timeout=soon"]], [["once", "--nope"]]])(
+    "takes %j as wrong usage",
+    async (args) => {
+      const { exitCode, stderr } = await runProcess([process.execPath, bundle("agent"), ...args]);
+      expect([exitCode, stderr]).toEqual([2, expect.stringContaining("Usage:")]);
+    },
+  );
 });
 
 test("the controller names a kubeconfig that it cannot read, and never falls back to localhost", async () => {
   const env = { KUBECONFIG: undefined, HOME: lab.cluster.dir, KUBERNETES_SERVICE_HOST: undefined };
   const named = await runProcess([process.execPath, bundle("controller"), "--kubeconfig=/nonexistent"]);
-  expect(named).toMatchObject({ exitCode: 1, stderr: expect.stringContaining("cannot read the kubeconfig /nonexistent") });
+  expect(named).toMatchObject({
+    exitCode: 1,
+    stderr: expect.stringContaining("cannot read the kubeconfig /nonexistent"),
+  });
   const none = await runProcess([process.execPath, bundle("controller")], { env });
   expect(none).toMatchObject({ exitCode: 1, stderr: expect.stringContaining("found no kubeconfig") });
 });

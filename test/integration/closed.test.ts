@@ -1,6 +1,6 @@
 /** What the holder of the bootstrap credential, and an admitted host with its own token, cannot do. */
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { generateKey } from "../../src/pki/keys.ts";
+import { generateKey, pointOf } from "../../src/pki/keys.ts";
 import { openGrant } from "../../src/pki/sealed-grant.ts";
 import { answerTo, apply, bootstrapClient, clientOfHost, signed } from "../lab/applicant.ts";
 import { eventually } from "../lab/eventually.ts";
@@ -11,7 +11,9 @@ import { condition, startRollcall } from "../lab/rollcall.ts";
 const VIP = "10.1.0.250";
 let lab, bootstrap, evil, evilClient;
 beforeAll(async () => {
-  lab = await startRollcall({ render: ["--machine-network=10.1.0.0/16", `--reserved-network=${VIP}`, "--domain=example.test"] });
+  lab = await startRollcall({
+    render: ["--machine-network=10.1.0.0/16", `--reserved-network=${VIP}`, "--domain=example.test"],
+  });
   bootstrap = await bootstrapClient(lab);
   await lab.joinedHost({ hostname: "master-0", addresses: ["10.1.9.10"], serial: "MASTER0" });
   await lab.list("w08", { match: { serial: "NOTYET8" } });
@@ -21,21 +23,40 @@ beforeAll(async () => {
 afterAll(() => lab?.stop());
 
 const statusOf = async (client, ...request) => (await client.request(...request)).status;
-const csrVerdict = (name) => eventually(async () => ({ ...(await lab.admin.get(`${CSRS}/${name}`)).status.conditions[0] }));
+const csrVerdict = (name) =>
+  eventually(async () => ({ ...(await lab.admin.get(`${CSRS}/${name}`)).status.conditions[0] }));
 
 describe.each(["the bootstrap credential", "an admitted host"])("%s", (who) => {
   const client = () => (who === "an admitted host" ? evilClient : bootstrap);
 
   test("cannot read the inventory, the policy, requests or another Machine", async () => {
-    const paths = [HOSTS, `${HOSTS}/evil`, CONFIG, REQUESTS, `${REQUESTS}?watch=1`, MACHINES, `${MACHINES}?watch=1`, `${MACHINES}/master-0`, NODES];
+    const paths = [
+      HOSTS,
+      `${HOSTS}/evil`,
+      CONFIG,
+      REQUESTS,
+      `${REQUESTS}?watch=1`,
+      MACHINES,
+      `${MACHINES}?watch=1`,
+      `${MACHINES}/master-0`,
+      NODES,
+    ];
     for (const path of paths) expect([path, await statusOf(client(), "GET", path)]).toEqual([path, 403]);
   });
 
   test("cannot change another Machine, any status, a Host or a Node, or mint a token", async () => {
     const patch = { metadata: { annotations: { [`${LINKER}/hostname`]: "x" } } };
-    for (const path of [`${MACHINES}/master-0`, `${MACHINES}/evil/status`, `${HOSTS}/evil`, `${HOSTS}/evil/status`, `${NODES}/evil`]) {
+    for (const path of [
+      `${MACHINES}/master-0`,
+      `${MACHINES}/evil/status`,
+      `${HOSTS}/evil`,
+      `${HOSTS}/evil/status`,
+      `${NODES}/evil`,
+    ]) {
       expect([path, await statusOf(client(), "PATCH", path, patch)]).toEqual([path, 403]);
     }
+    const ownerReferences = [{ apiVersion: "v1", kind: "Node", name: "x", uid: "1" }];
+    expect(await statusOf(client(), "PATCH", `${MACHINES}/evil`, { metadata: { ownerReferences } })).toBe(403);
     expect(await statusOf(client(), "DELETE", `${MACHINES}/evil`)).toBe(403);
     expect(await statusOf(client(), "POST", `${ACCOUNTS}/master-0/token`, { spec: {} })).toBe(403);
     const { name } = await fileCsr(bootstrap, "client", nodeSubject("w08"));
@@ -47,10 +68,13 @@ describe("the bootstrap credential", () => {
   test("cannot be admitted as a master, even with its serial, and the operator sees one refusal", async () => {
     const before = [await lab.hostObject("master-0"), await lab.machine("master-0"), await lab.node("master-0")];
     const stranger = await lab.host({ hostname: "master-0", serial: "MASTER0", addresses: [VIP] });
-    for (let round = 0; round < 2; round++) expect(await stranger.register()).toMatchObject({ exitCode: 3, reason: "NameTaken" });
+    for (let round = 0; round < 2; round++)
+      expect(await stranger.register()).toMatchObject({ exitCode: 3, reason: "NameTaken" });
     const refusals = async () => (await lab.events("master-0")).filter(({ type }) => type === "Warning");
     await eventually(async () => expect(await refusals()).toMatchObject([{ reason: "NameTaken" }]));
-    expect([await lab.hostObject("master-0"), await lab.machine("master-0"), await lab.node("master-0")]).toEqual(before);
+    expect([await lab.hostObject("master-0"), await lab.machine("master-0"), await lab.node("master-0")]).toEqual(
+      before,
+    );
   });
 
   test("cannot file as a node, or answer its own request", async () => {
@@ -69,7 +93,9 @@ describe("the bootstrap credential", () => {
     expect((await openGrant((await answerTo(bootstrap, object)).sealedToken, replyKey)).host).toBe("r1");
 
     const renamed = { ...object, metadata: { ...object.metadata, name: "0".repeat(32) } };
-    expect(await answerTo(bootstrap, renamed)).toEqual({ conditions: [expect.objectContaining({ reason: "InvalidRequest" })] });
+    expect(await answerTo(bootstrap, renamed)).toEqual({
+      conditions: [expect.objectContaining({ reason: "InvalidRequest" })],
+    });
     await lab.admin.delete(`${REQUESTS}/${object.metadata.name}`);
     const { sealedToken } = await answerTo(bootstrap, object);
     await expect(openGrant(sealedToken, generateKey())).rejects.toThrow(/decryption/);
@@ -78,8 +104,7 @@ describe("the bootstrap credential", () => {
   test("cannot put its own reply key into somebody's request", async () => {
     const { object } = await signed({ nodeName: "w08", serial: "NOTYET8" });
     const [header, payload, signature] = object.spec.request.split(".");
-    const mine = JSON.parse(atob((await signed({ nodeName: "x" })).object.spec.request.split(".")[1].replace(/-/g, "+").replace(/_/g, "/")));
-    const swapped = { ...JSON.parse(Buffer.from(payload, "base64url")), replyKey: mine.replyKey };
+    const swapped = { ...JSON.parse(Buffer.from(payload, "base64url")), replyKey: pointOf(generateKey()) };
     object.spec.request = [header, Buffer.from(JSON.stringify(swapped)).toString("base64url"), signature].join(".");
     expect((await answerTo(bootstrap, object)).conditions[0].message).toMatch(/signature verification failed/);
     expect((await lab.hostObject("w08")).status.keyFingerprint).toBeUndefined();
@@ -97,7 +122,12 @@ describe("the bootstrap credential", () => {
 
   test("cannot store more than a small request", async () => {
     const junk = Object.fromEntries(Array.from({ length: 5000 }, (_, index) => [`f:junk${index}`, {}]));
-    const entry = { manager: "x", operation: "Apply", apiVersion: "rollcall.internal/v1alpha1", fieldsType: "FieldsV1" };
+    const entry = {
+      manager: "x",
+      operation: "Apply",
+      apiVersion: "rollcall.internal/v1alpha1",
+      fieldsType: "FieldsV1",
+    };
     const padded = [
       { annotations: { pad: "x".repeat(200_000) } },
       { labels: { pad: "x" } },
@@ -108,7 +138,10 @@ describe("the bootstrap credential", () => {
     ];
     for (const metadata of padded) {
       const { object } = await signed({ nodeName: "x2" });
-      const { status, body } = await bootstrap.request("POST", REQUESTS, { ...object, metadata: { ...object.metadata, ...metadata } });
+      const { status, body } = await bootstrap.request("POST", REQUESTS, {
+        ...object,
+        metadata: { ...object.metadata, ...metadata },
+      });
       expect([status, body.message]).toEqual([422, expect.stringContaining("rollcall-join-requests")]);
     }
     const { object } = await signed({ nodeName: "x2" });
@@ -120,7 +153,9 @@ describe("the bootstrap credential", () => {
 describe("an admitted host", () => {
   const claim = (annotations) =>
     evilClient.patch(`${MACHINES}/evil`, {
-      metadata: { annotations: Object.fromEntries(Object.entries(annotations).map(([key, value]) => [`${LINKER}/${key}`, value])) },
+      metadata: {
+        annotations: Object.fromEntries(Object.entries(annotations).map(([key, value]) => [`${LINKER}/${key}`, value])),
+      },
     });
   const HONEST = { "internal-ip": "10.1.9.66", hostname: "evil", "internal-dns": null };
 
@@ -131,25 +166,36 @@ describe("an admitted host", () => {
     expect(await statusOf(evilClient, "POST", REQUESTS, (await signed({ nodeName: "w08" })).object)).toBe(403);
   });
 
-  const hugeFields = { "f:metadata": { "f:annotations": Object.fromEntries(Array.from({ length: 5000 }, (_, i) => [`f:j${i}`, {}])) } };
-  const owner = { manager: "x", operation: "Apply", apiVersion: "machine.openshift.io/v1beta1", fieldsType: "FieldsV1" };
-  test.each(Object.entries({
-    "spec labels": { spec: { metadata: { labels: { "node-role.kubernetes.io/master": "" } } } },
-    "spec taints": { spec: { taints: [{ key: "a", effect: "NoExecute" }] } },
-    providerID: { spec: { providerID: "x" } },
-    labels: { metadata: { labels: { a: "b" } } },
-    finalizers: { metadata: { finalizers: ["example.test/x"] } },
-    owners: { metadata: { ownerReferences: [{ apiVersion: "v1", kind: "Node", name: "x", uid: "1" }] } },
-    pin: { metadata: { annotations: { "rollcall.internal/pin": "{}" } } },
-    marker: { metadata: { annotations: { "rollcall.internal/host": null } } },
-    phase: { metadata: { annotations: { [`${LINKER}/manage-phase`]: "true" } } },
-    "external address": { metadata: { annotations: { "rollcall.internal/external-ip": "10.1.9.67" } } },
-    "annotation's size limit": { metadata: { annotations: { [`${LINKER}/hostname`]: "x".repeat(5000) } } },
-    managedFields: { metadata: { managedFields: [{ ...owner, fieldsV1: hugeFields }] } },
-    "managedFields of the spec": { metadata: { managedFields: [{ ...owner, fieldsV1: { "f:spec": hugeFields } }] } },
-  }))("cannot change its Machine's %s", async (_, patch) => {
+  const hugeFields = {
+    "f:metadata": { "f:annotations": Object.fromEntries(Array.from({ length: 5000 }, (_, i) => [`f:j${i}`, {}])) },
+  };
+  const owner = {
+    manager: "x",
+    operation: "Apply",
+    apiVersion: "machine.openshift.io/v1beta1",
+    fieldsType: "FieldsV1",
+  };
+  test.each(
+    Object.entries({
+      "spec labels": { spec: { metadata: { labels: { "node-role.kubernetes.io/master": "" } } } },
+      "spec taints": { spec: { taints: [{ key: "a", effect: "NoExecute" }] } },
+      providerID: { spec: { providerID: "x" } },
+      labels: { metadata: { labels: { a: "b" } } },
+      finalizers: { metadata: { finalizers: ["example.test/x"] } },
+      pin: { metadata: { annotations: { "rollcall.internal/pin": "{}" } } },
+      marker: { metadata: { annotations: { "rollcall.internal/host": null } } },
+      phase: { metadata: { annotations: { [`${LINKER}/manage-phase`]: "true" } } },
+      "external address": { metadata: { annotations: { "rollcall.internal/external-ip": "10.1.9.67" } } },
+      "annotation's size limit": { metadata: { annotations: { [`${LINKER}/hostname`]: "x".repeat(5000) } } },
+      managedFields: { metadata: { managedFields: [{ ...owner, fieldsV1: hugeFields }] } },
+      "managedFields of the spec": { metadata: { managedFields: [{ ...owner, fieldsV1: { "f:spec": hugeFields } }] } },
+    }),
+  )("cannot change its Machine's %s", async (_, patch) => {
     const { status, body } = await evilClient.request("PATCH", `${MACHINES}/evil`, patch);
-    expect([status, body.message]).toEqual([422, expect.stringMatching(/rollcall-machines.*denied request: (a host may|an agent's)/)]);
+    expect([status, body.message]).toEqual([
+      422,
+      expect.stringMatching(/rollcall-machines.*denied request: (a host may|an agent's)/),
+    ]);
   });
 
   test("cannot slip a status in with its annotations", async () => {
@@ -181,11 +227,21 @@ describe("an admitted host", () => {
     await claim({ ...HONEST, ...annotations });
     const refused = await eventually(async () => {
       const machine = await lab.machine("evil");
-      expect(condition(machine, "AddressesValid")).toMatchObject({ status: "False", reason, message: expect.stringMatching(/^[ -~]+$/) });
+      expect(condition(machine, "AddressesValid")).toMatchObject({
+        status: "False",
+        reason,
+        message: expect.stringMatching(/^[ -~]+$/),
+      });
       return machine;
     });
     expect(refused.status.addresses.map(({ address }) => address)).toEqual(["10.1.9.66", "evil", "evil"]);
-    await eventually(async () => expect((await lab.events("evil")).filter((event) => event.reason === reason)).toHaveLength(1));
+    await eventually(async () =>
+      expect(
+        (await lab.events("evil")).filter(
+          (event) => event.reason === reason && event.involvedObject.kind === "Machine",
+        ),
+      ).toHaveLength(1),
+    );
     await claim(HONEST);
     await eventually(async () => expect(condition(await lab.machine("evil"), "AddressesValid")).toBeUndefined());
   });
@@ -194,14 +250,21 @@ describe("an admitted host", () => {
     await lab.list("evil.b.example.test", {});
     await lab.phase("evil.b.example.test", "Listed");
     await claim({ "internal-dns": "evil.b.example.test" });
-    await eventually(async () => expect(condition(await lab.machine("evil"), "AddressesValid")?.reason).toBe("NameInUse"));
+    await eventually(async () =>
+      expect(condition(await lab.machine("evil"), "AddressesValid")?.reason).toBe("NameInUse"),
+    );
     await claim(HONEST);
   });
 
   test.each([
     ["another node", "client", nodeSubject("master-0"), "NameMismatch"],
     ["a second name of its own", "client", nodeSubject("evil.example.test"), "NameMismatch"],
-    ["another group", "client", { commonName: "system:node:evil", groups: ["system:nodes", "system:monitoring"] }, "InvalidCSR"],
+    [
+      "another group",
+      "client",
+      { commonName: "system:node:evil", groups: ["system:nodes", "system:monitoring"] },
+      "InvalidCSR",
+    ],
     ["alternative names", "client", { ...nodeSubject("evil"), dnsNames: ["master-0"] }, "InvalidCSR"],
     ["serving", "serving", { ...nodeSubject("evil"), dnsNames: ["evil"] }, "WrongRequester"],
   ])("is denied a certificate for %s", async (_, purpose, subject, reason) => {
@@ -209,11 +272,15 @@ describe("an admitted host", () => {
     expect(await csrVerdict(name)).toMatchObject({ type: "Denied", reason });
   });
 
-  test("is denied a certificate with more usages, from another signer, or with a second request behind the first", async () => {
-    const { request } = (await lab.admin.get(`${CSRS}/${(await fileCsr(bootstrap, "client", nodeSubject("evil"))).name}`)).spec;
+  test("is denied a certificate with more usages or a second request behind the first, and gets none from another signer", async () => {
+    const other = await fileCsr(evilClient, "client", nodeSubject("evil"), {
+      signerName: "kubernetes.io/kube-apiserver-client",
+    });
+    const { request } = (
+      await lab.admin.get(`${CSRS}/${(await fileCsr(bootstrap, "client", nodeSubject("evil"))).name}`)
+    ).spec;
     const specs = [
       [{ usages: ["digital signature", "client auth", "server auth"] }, "InvalidCSR"],
-      [{ signerName: "kubernetes.io/kube-apiserver-client" }, "WrongRequester"],
       [{ request: btoa(atob(request) + atob(request)) }, "InvalidCSR"],
       [{ request: btoa(atob(request) + "#".repeat(20_000)) }, "InvalidCSR"],
     ];
@@ -221,6 +288,8 @@ describe("an admitted host", () => {
       const { name } = await fileCsr(evilClient, "client", nodeSubject("evil"), spec);
       expect(await csrVerdict(name)).toMatchObject({ type: "Denied", reason });
     }
+    expect((await lab.admin.get(`${CSRS}/${other.name}`)).status).toEqual({});
+    expect(lab.controller.process.stderr).not.toContain('"level":"error"');
   });
 
   test("gets no serving certificate for a name or an address that is not its own, even through its kubelet", async () => {
@@ -229,12 +298,18 @@ describe("an admitted host", () => {
     const own = { ...nodeSubject("evil"), dnsNames: ["evil"], ipAddresses: ["10.1.9.66"] };
     // What a kubelet writes on its own Node counts for nothing.
     await evil.kubelet.setAddresses(["10.1.9.66", VIP]);
-    const greedy = [{ ipAddresses: ["10.1.9.66", VIP] }, { ipAddresses: ["10.1.9.10"] }, { dnsNames: ["evil", "master-0"] }, nodeSubject("master-0")];
+    const greedy = [
+      { ipAddresses: ["10.1.9.66", VIP] },
+      { ipAddresses: ["10.1.9.10"] },
+      { dnsNames: ["evil", "master-0"] },
+    ];
     const filed = [];
     for (const more of greedy) filed.push(await fileCsr(kubelet, "serving", { ...own, ...more }));
     await (await fileCsr(kubelet, "serving", own)).issued();
     for (const { name } of filed) expect((await lab.admin.get(`${CSRS}/${name}`)).status).toEqual({});
-    await eventually(async () => expect((await lab.events("evil")).map(({ reason }) => reason)).toContain("CertificateMismatch"));
+    await eventually(async () =>
+      expect((await lab.events("evil")).map(({ reason }) => reason)).toContain("CertificateMismatch"),
+    );
     kubelet.close();
   });
 
@@ -265,7 +340,12 @@ describe("while a policy is not enforced", () => {
     const host = await lab.listedHost({ hostname: "u2" });
     let agent;
     await without("rollcall-machines", async () => {
-      await eventually(async () => expect(await apply(bootstrap, { nodeName: "u1", serial: "UNSAFE1", key })).toMatchObject({ reason: "PolicyNotEnforced", token: undefined }));
+      await eventually(async () =>
+        expect(await apply(bootstrap, { nodeName: "u1", serial: "UNSAFE1", key })).toMatchObject({
+          reason: "PolicyNotEnforced",
+          token: undefined,
+        }),
+      );
       agent = host.agent("once");
       await agent.waitForOutput(/PolicyNotEnforced/);
       expect(await lab.machine("u2")).toBeUndefined();

@@ -46,12 +46,19 @@ describe.skipIf(lacks("root"))("on a real network", { concurrent: true, timeout:
     return Object.assign(machine, { agent, facts, register: async () => (await agent("once").exited).exitCode });
   }
   const ips = async (name) => (await lab.addresses(name)).flatMap((entry) => /^InternalIP (.*)/.exec(entry)?.[1] ?? []);
-  const nameserver = (machine, ...name) => machine.spawn([process.execPath, "-e", NAMESERVER, ...name]).waitForOutput(/listening/);
+  const nameserver = (machine, ...name) =>
+    machine.spawn([process.execPath, "-e", NAMESERVER, ...name]).waitForOutput(/listening/);
 
   test("facts gives the kernel's name in lower case, with hardware, MTU and SSH keys", async () => {
-    const machine = await listed("A01.Example.Test", { addresses: ["192.0.2.101"], uuid: "4C4C4544-0042-3510-8054-B4C04F4E4D32" });
+    const machine = await listed("A01.Example.Test", {
+      addresses: ["192.0.2.101"],
+      uuid: "4C4C4544-0042-3510-8054-B4C04F4E4D32",
+    });
     await machine.ip("link", "set", "eth0", "mtu", "1400");
-    await machine.writeFiles({ "etc/ssh/ssh_host_ed25519_key.pub": "ssh-ed25519 AAAAC3Nz root@a01\n", "etc/ssh/ssh_host_ed25519_key": "PRIVATE" });
+    await machine.writeFiles({
+      "etc/ssh/ssh_host_ed25519_key.pub": "ssh-ed25519 AAAAC3Nz root@a01\n",
+      "etc/ssh/ssh_host_ed25519_key": "PRIVATE",
+    });
     expect(await machine.facts()).toMatchObject({
       nodeName: "a01.example.test",
       hostname: "a01.example.test",
@@ -64,7 +71,10 @@ describe.skipIf(lacks("root"))("on a real network", { concurrent: true, timeout:
   });
 
   test("the FQDN comes from a PTR record that names the host, and from no other", async () => {
-    const [named, generic] = [await listed("a02", { addresses: ["192.0.2.102"] }), await listed("a03", { addresses: ["192.0.2.103"] })];
+    const [named, generic] = [
+      await listed("a02", { addresses: ["192.0.2.102"] }),
+      await listed("a03", { addresses: ["192.0.2.103"] }),
+    ];
     await nameserver(named, "A02.Example.Test");
     await nameserver(generic, "dhcp-103.example.test");
     expect([(await named.facts()).fqdn, (await generic.facts()).fqdn]).toEqual(["a02.example.test", null]);
@@ -79,7 +89,9 @@ describe.skipIf(lacks("root"))("on a real network", { concurrent: true, timeout:
     await nameserver(machine);
     expect((await machine.facts()).fqdn).toBeNull();
     expect(await machine.register()).toBe(0);
-    expect((await lab.machine("a04")).metadata.annotations["machine-node-linker.github.com/internal-dns"]).toBe("a04.example.test");
+    expect((await lab.machine("a04")).metadata.annotations["machine-node-linker.github.com/internal-dns"]).toBe(
+      "a04.example.test",
+    );
   });
 
   test("the node-IP hint wins over the default route, even when it breaks the policy", async () => {
@@ -97,7 +109,11 @@ describe.skipIf(lacks("root"))("on a real network", { concurrent: true, timeout:
   });
 
   test("a deprecated VIP never appears, whether it came first or last", async () => {
-    const machine = await listed("a06", { addresses: ["2001:db8::5"] }, kubeletUnit("KUBELET_NODE_IP", 'Environment="KUBELET_NODE_IP=::"'));
+    const machine = await listed(
+      "a06",
+      { addresses: ["2001:db8::5"] },
+      kubeletUnit("KUBELET_NODE_IP", 'Environment="KUBELET_NODE_IP=::"'),
+    );
     await machine.inside.ipBatch([
       "address change 2001:db8::5/64 dev eth0 nodad preferred_lft 0",
       "address add 2001:db8::106/64 dev eth0 nodad",
@@ -108,7 +124,11 @@ describe.skipIf(lacks("root"))("on a real network", { concurrent: true, timeout:
   });
 
   test("a live node with an egress IP, OVN's addresses and 250 veths reports what it did at first boot", async () => {
-    const machine = await listed("a07", { addresses: ["192.0.2.107", "2001:db8::107"] }, kubeletUnit("KUBELET_NODE_IPS"));
+    const machine = await listed(
+      "a07",
+      { addresses: ["192.0.2.107", "2001:db8::107"] },
+      kubeletUnit("KUBELET_NODE_IPS"),
+    );
     expect(await machine.register()).toBe(0);
     const [facts, stored] = [await machine.facts(), await lab.machine("a07")];
     await machine.inside.ipBatch([
@@ -118,9 +138,12 @@ describe.skipIf(lacks("root"))("on a real network", { concurrent: true, timeout:
       "address add fd69::2/112 dev eth0 nodad",
       "link add ovn-k8s-mp0 up type bridge",
       "address add 10.128.2.2/23 dev ovn-k8s-mp0",
-      ...Array.from({ length: 125 }, (_, n) => [`link add va${n} up type veth peer name vb${n}`, `link set vb${n} up`]).flat(),
+      ...Array.from({ length: 125 }, (_, n) => [
+        `link add va${n} up type veth peer name vb${n}`,
+        `link set vb${n} up`,
+      ]).flat(),
     ]);
-    expect(await machine.facts()).toEqual(facts);
+    expect(await machine.facts()).toEqual({ ...facts, inventory: expect.anything() });
     expect(await machine.register()).toBe(0);
     expect(await lab.machine("a07")).toEqual(stored);
   });
@@ -129,15 +152,18 @@ describe.skipIf(lacks("root"))("on a real network", { concurrent: true, timeout:
     ["a08", "2001:db8::108", "192.0.2.108/24", "", ["192.0.2.108", "2001:db8::108"]],
     ["a09", "192.0.2.109", "2001:db8::109/64", "", ["192.0.2.109", "2001:db8::109"]],
     ["a10", "192.0.2.110", "2001:db8::110/64", "Environment=KUBELET_NODE_IP=::", ["2001:db8::110", "192.0.2.110"]],
-  ])("dual stack: %s has %s and waits for %s, primary family first", async (name, first, second, environment, expected) => {
-    const machine = await listed(name, { addresses: [first] }, kubeletUnit("KUBELET_NODE_IPS", environment));
-    const agent = machine.agent("once");
-    await agent.waitForOutput(/Waiting \(AwaitingAddress\)/);
-    expect(await ips(name)).toEqual([]);
-    await machine.ip("address", "add", second, "dev", "eth0", ...(second.includes(":") ? ["nodad"] : []));
-    expect((await agent.exited).exitCode).toBe(0);
-    expect(await ips(name)).toEqual(expected);
-  });
+  ])(
+    "dual stack: %s has %s and waits for %s, primary family first",
+    async (name, first, second, environment, expected) => {
+      const machine = await listed(name, { addresses: [first] }, kubeletUnit("KUBELET_NODE_IPS", environment));
+      const agent = machine.agent("once");
+      await agent.waitForOutput(/Waiting \(AwaitingAddress\)/);
+      expect(await ips(name)).toEqual([]);
+      await machine.ip("address", "add", second, "dev", "eth0", ...(second.includes(":") ? ["nodad"] : []));
+      expect((await agent.exited).exitCode).toBe(0);
+      expect(await ips(name)).toEqual(expected);
+    },
+  );
 
   test("dual stack: the wait for a family that never comes is bounded", async () => {
     const machine = await listed("a11", { addresses: ["192.0.2.111"] }, kubeletUnit("KUBELET_NODE_IPS"));
@@ -166,7 +192,11 @@ describe.skipIf(lacks("root"))("on a real network", { concurrent: true, timeout:
   });
 
   const move = (machine, from, to) =>
-    machine.inside.ipBatch([`address del ${from}/24 dev eth0`, `address add ${to}/24 dev eth0`, "route replace default via 192.0.2.1 dev eth0"]);
+    machine.inside.ipBatch([
+      `address del ${from}/24 dev eth0`,
+      `address add ${to}/24 dev eth0`,
+      "route replace default via 192.0.2.1 dev eth0",
+    ]);
 
   test("DHCP gives w01 a new address and its old one to w02, and both end up right", async () => {
     const w01 = await listed("w01", { addresses: ["192.0.2.99"] });
@@ -188,7 +218,9 @@ describe.skipIf(lacks("root"))("on a real network", { concurrent: true, timeout:
     const machine = await listed("a14", { addresses: ["192.0.2.114", "2001:db8::114"] });
     // It can still reach the API over IPv6, so it would be heard if it spoke.
     const resident = machine.agent("run");
-    await eventually(async () => expect((await lab.machine("a14"))?.metadata.annotations).toHaveProperty(["rollcall.internal/inventory"]));
+    await eventually(async () =>
+      expect((await lab.machine("a14"))?.metadata.annotations).toHaveProperty(["rollcall.internal/inventory"]),
+    );
     const before = await lab.machine("a14");
     await machine.ip("address", "del", "192.0.2.114/24", "dev", "eth0");
     // Two looks for drift.

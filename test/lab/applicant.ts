@@ -24,7 +24,15 @@ export interface Claims {
   readonly requester?: string;
 }
 
-export async function signed({ nodeName, serial, uuid, macs = [], secret, key = generateKey(), requester = BOOTSTRAP_USER }: Claims) {
+export async function signed({
+  nodeName,
+  serial,
+  uuid,
+  macs = [],
+  secret,
+  key = generateKey(),
+  requester = BOOTSTRAP_USER,
+}: Claims) {
   const replyKey = generateKey();
   const statement = { nodeName, secret, hardware: { serial, uuid, macs } };
   const request = await signRequest(statement, { hostKey: key, replyKey, requester });
@@ -35,15 +43,21 @@ export async function signed({ nodeName, serial, uuid, macs = [], secret, key = 
 /** Creates the request and gives its status once it has one. */
 export async function answerTo(client: Client, object: Json): Promise<Json> {
   await client.create(REQUESTS, object);
-  return eventually(async () => {
-    const answered = await client.get(`${REQUESTS}/${object.metadata.name}`);
-    assert.ok(answered === undefined || answered.status, "the request has no answer");
-    return answered?.status;
-  }, { intervalMs: 10 });
+  return eventually(
+    async () => {
+      const answered = await client.get(`${REQUESTS}/${object.metadata.name}`);
+      assert.ok(answered === undefined || answered.status, "the request has no answer");
+      return answered?.status;
+    },
+    { intervalMs: 10 },
+  );
 }
 
 /** The reason of the answer, which for an admission is its evidence, and the token if there is one. */
-export async function apply(client: Client, claims: Claims): Promise<{ reason: string; message: string; token?: string }> {
+export async function apply(
+  client: Client,
+  claims: Claims,
+): Promise<{ reason: string; message: string; token?: string }> {
   const key = claims.key ?? generateKey();
   // A request that the controller deletes is filed again.
   return eventually(async () => {
@@ -63,7 +77,12 @@ export async function bootstrapClient(lab: Rollcall): Promise<Client> {
 /** A client with the token that the host's agent would get. */
 export async function clientOfHost(lab: Rollcall, host: LabHost, nodeName: string): Promise<Client> {
   const key = createPrivateKey(await host.read("var/lib/rollcall/host-key.pem"));
-  const { token, reason } = await apply(await bootstrapClient(lab), { nodeName, serial: host.serial, uuid: host.uuid, key });
+  const { token, reason } = await apply(await bootstrapClient(lab), {
+    nodeName,
+    serial: host.serial,
+    uuid: host.uuid,
+    key,
+  });
   assert.ok(token, reason);
   const client = lab.cluster.clientFor({ token });
   lab.onStop(() => client.close());

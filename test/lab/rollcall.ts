@@ -34,6 +34,7 @@ export interface ControllerStart {
   readonly flags?: readonly string[];
   /** Default: the controller's own account, straight to the API server. */
   readonly kubeconfig?: string;
+  readonly env?: Record<string, string>;
   /** Whether to wait until it is ready. Default: true. */
   readonly wait?: boolean;
 }
@@ -67,18 +68,26 @@ export class Rollcall {
     );
   }
 
-  async startController({ flags = [], kubeconfig, wait = true }: ControllerStart = {}): Promise<RunningController> {
+  async startController({
+    flags = [],
+    kubeconfig,
+    env,
+    wait = true,
+  }: ControllerStart = {}): Promise<RunningController> {
     const [metrics, probes] = [`127.0.0.1:${await freePort()}`, `127.0.0.1:${await freePort()}`];
-    const child = startProcess([
-      process.execPath,
-      "--max-semi-space-size=4",
-      bundle("controller"),
-      `--kubeconfig=${kubeconfig ?? (await this.controllerKubeconfig())}`,
-      `--metrics-bind-address=${metrics}`,
-      `--health-probe-bind-address=${probes}`,
-      `--leader-election-namespace=${this.namespace}`,
-      ...flags,
-    ]);
+    const child = startProcess(
+      [
+        process.execPath,
+        "--max-semi-space-size=4",
+        bundle("controller"),
+        `--kubeconfig=${kubeconfig ?? (await this.controllerKubeconfig())}`,
+        `--metrics-bind-address=${metrics}`,
+        `--health-probe-bind-address=${probes}`,
+        `--leader-election-namespace=${this.namespace}`,
+        ...flags,
+      ],
+      { env },
+    );
     this.onStop(() => child.stop("SIGKILL"));
     const controller: RunningController = {
       process: child,
@@ -178,6 +187,12 @@ export class Rollcall {
       },
       { timeoutMs },
     );
+  }
+
+  /** What the node life-cycle controller, which the lab does not run, does to a Node whose kubelet is silent. */
+  markUnreachable(name: string): Promise<Json> {
+    const conditions = [{ type: "Ready", status: "Unknown", reason: "NodeStatusUnknown" }];
+    return this.admin.patch(`${NODES}/${name}/status`, { status: { conditions } });
   }
 
   /** Rollcall's Events whose subject or message has the text. */
