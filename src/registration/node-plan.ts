@@ -78,7 +78,12 @@ function apply(design: NodeDesign, machine: Machine, { metadata, spec }: NodeFie
     if (!taints.has(id) || (taints.get(id)?.value ?? "") !== (taint.value ?? "")) taints.set(id, taint);
   }
   const pool = [...ourLabels, ...ourTaints].filter(([, { source }]) => source.startsWith(POOL));
-  const record = Object.entries({ labels: ourLabels, annotations: ourAnnotations, taints: ourTaints, pool })
+  const record = Object.entries<[string, unknown][]>({
+    labels: ourLabels,
+    annotations: ourAnnotations,
+    taints: ourTaints,
+    pool,
+  })
     .filter(([, entries]) => entries.length > 0)
     .map(([kind, entries]) => [kind, entries.map(([key]) => key).toSorted((a, b) => (a < b ? -1 : 1))]);
   return {
