@@ -13,6 +13,7 @@ import { type Case, explain } from "../registration/explain.ts";
 import type { Finding } from "../registration/findings.ts";
 import { expectedMatch } from "../registration/match.ts";
 import { PENDING_ALLOWANCE } from "../registration/stock-approver.ts";
+import { poolSource } from "../registration/node-plan.ts";
 import { EXIT } from "../runtime/exit.ts";
 import { clusterOf, command } from "./command.ts";
 import { type Found, lookUpKnown, tableOf, unadmitted } from "./host-lookup.ts";
@@ -49,7 +50,12 @@ async function run(typed: string, { output }: { output?: DataFormat }, running: 
 async function gather(kube: Kube, found: Found): Promise<Case> {
   const { name, host, machine, node } = found;
   const caches = new Caches();
-  const policySources = [caches.config, caches.infrastructure, caches.network];
+  const policySources = [
+    caches.config,
+    caches.infrastructure,
+    caches.network,
+    ...(host?.status?.pool ? [caches.pools] : []),
+  ];
   const [csrs, misnamed] = await Promise.all([
     // A joined host's certificates are in its status, and the list is long after many have joined.
     machine === undefined || (host?.status?.phase === "Joined" && isReady(node)) ? [] : kube.list(CSRS),
@@ -71,7 +77,7 @@ async function gather(kube: Kube, found: Found): Promise<Case> {
     misnamed,
     fleet,
     policy: fleet.policy,
-    pool: undefined,
+    pool: poolSource(fleet.placement(name)),
     csrs,
     readCsr: contentOf,
     fleetSize,

@@ -28,6 +28,8 @@ import { Metrics } from "./metrics.ts";
 import { reconcileNodes } from "./nodes.ts";
 import { observe } from "./observer.ts";
 import { PolicyGuard } from "./policy-guard.ts";
+import { ServiceCaches } from "./pools-caches.ts";
+import { reconcilePools } from "./pools.ts";
 import { Recorder } from "./recorder.ts";
 import { reconcileRequests } from "./requests.ts";
 
@@ -61,6 +63,7 @@ export class Controller {
   readonly #queues = new Map<string, WorkQueue>();
   readonly #loggedFailures = new Throttle(LOGGED_FAILURES);
   readonly #stop = new AbortController();
+  #serviceCaches: ServiceCaches | undefined;
   #fatal: string | undefined;
   #staleSince: number | undefined = performance.now();
   #wasLeading = false;
@@ -118,6 +121,7 @@ export class Controller {
     const election = this.#election?.run(drained.signal);
     await Promise.all([
       ...this.caches.all().map((cache) => cache.run({ ...watching, onFreshness: () => this.#onFreshness() })),
+      this.#serviceCaches?.run(watching),
       observeOnly ? observe(this.caches, this.#log, signal) : this.#probePolicies(signal),
     ]);
 
@@ -152,6 +156,7 @@ export class Controller {
       recorder: new Recorder(shared, this.#log),
     };
     for (const start of RECONCILERS) start(ctx);
+    if (this.#options.hostPools) reconcilePools(ctx, (this.#serviceCaches = new ServiceCaches()));
   }
 
   #queue(name: string, concurrency: number, reconcile: (key: string) => Promise<void>): WorkQueue {

@@ -1,8 +1,9 @@
 /** A linked Node's labels, annotations and taints: what its sources want, less what has left them, plus everybody else's. */
+import type { Placement } from "../api/host.ts";
 import { ANNOTATIONS } from "../api/names.ts";
 import type { Machine, Node, Taint } from "../api/objects.ts";
 import { type Fleet, hostOfMachine, isHostMachine } from "./fleet.ts";
-import { designNode, MACHINE_SPEC, type NodeDesign, taintId } from "./labels.ts";
+import { designNode, type LabelSource, MACHINE_SPEC, type NodeDesign, taintId } from "./labels.ts";
 import { machineOfNode } from "./link.ts";
 import { type Owned, ownedKeys, without } from "./owned-keys.ts";
 
@@ -20,6 +21,10 @@ export interface NodePlan {
 
 const POOL = "HostPool ";
 
+export function poolSource(placement: Placement | undefined): LabelSource | undefined {
+  return placement && { ...placement, name: `${POOL}${placement.membership.name}` };
+}
+
 /** Gives nothing for a Node that must be left as it is. */
 export function planNode(node: Node, fleet: Fleet): NodePlan | undefined {
   const machine = machineOfNode(node, fleet);
@@ -31,7 +36,7 @@ export function planNode(node: Node, fleet: Fleet): NodePlan | undefined {
   const lacksHost = isHostMachine(machine, fleet) && host?.status === undefined;
   if (lacksHost && (placement !== undefined || owned.pool.length === 0)) return undefined;
 
-  const pool = placement && { ...placement, name: `${POOL}${placement.membership.name}` };
+  const pool = poolSource(placement);
   const design = lacksHost ? withoutPool(node, owned) : designNode({ node, machine, host, pool, policy: fleet.policy });
   const { labels = {}, annotations = {} } = node.metadata;
   const before = { metadata: { labels, annotations }, spec: { taints: node.spec?.taints ?? [] } };
