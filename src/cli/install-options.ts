@@ -18,7 +18,7 @@ export interface InstallOptions extends PolicyFlags {
 
 type Parser<T> = (text: string) => T;
 
-function checked<T>(parse: Parser<T | undefined>, expected: string): Parser<T> {
+export function checked<T>(parse: Parser<T | undefined>, expected: string): Parser<T> {
   return (text) => {
     const value = parse(text);
     if (value === undefined) throw new InvalidArgumentError(`Expected ${expected}.`);
@@ -32,7 +32,7 @@ export function listOf<T>(parse: Parser<T>): (text: string, earlier?: T[]) => T[
 }
 
 const networkOrAddress = checked((text) => parseNetwork(text)?.cidr, "an address, or a network such as 192.0.2.0/24");
-const network = checked(
+export const network = checked(
   (text) => (text.includes("/") ? parseNetwork(text)?.cidr : undefined),
   "a network such as 192.0.2.0/24",
 );

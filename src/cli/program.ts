@@ -6,6 +6,7 @@ import { completionCommand } from "./completion.ts";
 import { controllerCommand } from "./controller.ts";
 import { doctorCommand } from "./doctor.ts";
 import { explainCommand } from "./explain.ts";
+import { haproxyConfigCommand } from "./haproxy-config.ts";
 import { hostsCommand } from "./hosts.ts";
 import { ignitionCommand } from "./ignition.ts";
 import { imagesCommand } from "./images.ts";
@@ -15,6 +16,7 @@ import { recoverCommand } from "./recover.ts";
 import { removeCommand } from "./remove.ts";
 import { renderCommand } from "./render.ts";
 import { replaceCommand } from "./replace.ts";
+import { sshConfigCommand } from "./ssh-config.ts";
 import { uninstallCommand } from "./uninstall.ts";
 import { waitCommand } from "./wait.ts";
 
@@ -30,6 +32,7 @@ const GROUPS: Readonly<Record<string, readonly Command[]>> = {
     controllerCommand(),
   ],
   "Hosts:": [hostsCommand(), waitCommand(), approveCommand(), replaceCommand(), blockCommand(), removeCommand()],
+  "Reach the hosts:": [sshConfigCommand(), haproxyConfigCommand()],
   "Troubleshoot:": [explainCommand(), doctorCommand(), recoverCommand()],
   "Other:": [completionCommand()],
 };
