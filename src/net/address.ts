@@ -11,7 +11,9 @@ export function parseAddress(text: string): Address | undefined {
   const trimmed = text.trim();
   const version = isIP(trimmed);
   if (version === 0 || trimmed.includes("%")) return undefined;
-  return (version === 4 ? trimmed : ipaddr.process(trimmed).toString()) as Address;
+  if (version === 4) return trimmed as Address;
+  // ipaddr.js would take ::192.0.2.1 for the IPv4-mapped ::ffff:192.0.2.1, which Go does not. URL spells it in hex.
+  return ipaddr.process(new URL(`http://[${trimmed}]`).hostname.slice(1, -1)).toString() as Address;
 }
 
 export function familyOf(address: string): Family {
