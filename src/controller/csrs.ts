@@ -8,8 +8,12 @@ import { ignoring } from "../kube/api-error.ts";
 import type { Kube } from "../kube/client.ts";
 import { readCsr } from "../pki/read-csr.ts";
 import { judgeCsr } from "../registration/approve.ts";
+import { Throttle } from "../runtime/throttle.ts";
 import type { Context } from "./context.ts";
 import { writeHostStatus } from "./writes.ts";
+
+/** A host or a kubelet that files CSRs in a loop gets no more of our writes than this. */
+const VERDICTS_PER_REQUESTER = { burst: 20, everyMs: 1000 };
 
 const contents = new WeakMap<Csr, CsrContent | Refusal>();
 
@@ -34,9 +38,17 @@ export function concludeCsr(
 
 export function reconcileCsrs(ctx: Context): void {
   const { caches, fleet, hostLock } = ctx;
+  const throttle = new Throttle(VERDICTS_PER_REQUESTER);
   const queue = ctx.queue("csrs", 16, async (name) => {
-    const account = nameAfter(HOST_USER_PREFIX, caches.csrs.get(name)?.spec.username);
-    await (account === undefined ? decide(ctx, name) : hostLock.run(account, () => decide(ctx, name)));
+    const user = caches.csrs.get(name)?.spec.username;
+    const mayConclude = () => {
+      if (throttle.take(user)) return true;
+      queue.addAfter(name, VERDICTS_PER_REQUESTER.everyMs);
+      return false;
+    };
+    const account = nameAfter(HOST_USER_PREFIX, user);
+    const work = () => decide(ctx, name, mayConclude);
+    await (account === undefined ? work() : hostLock.run(account, work));
   });
   const addPending = (csrs: Iterable<Csr>) => {
     for (const csr of csrs) if (isPending(csr)) queue.add(csr.metadata.name);
@@ -50,11 +62,12 @@ export function reconcileCsrs(ctx: Context): void {
   caches.onPolicyChange(() => addPending(caches.csrs.values()));
 }
 
-async function decide(ctx: Context, name: string): Promise<void> {
+async function decide(ctx: Context, name: string, mayConclude: () => boolean): Promise<void> {
   const { kube, caches, fleet, recorder } = ctx;
   const csr = caches.csrs.get(name);
   const verdict = csr && judgeCsr(csr, contentOf, fleet);
   if (csr === undefined || verdict === undefined || verdict.action === "leave") return;
+  if (verdict.action !== "hold" && !mayConclude()) return;
   const subject = { resource: CSRS, metadata: csr.metadata };
   const conclude = async (type: "Approved" | "Denied", reason: string, message: string) => {
     const written = await concludeCsr(kube, csr, type, reason, message).catch(ignoring(404));

@@ -1,10 +1,13 @@
 /** Deciding one JoinRequest and writing its answer. */
+import { decodeJwt } from "jose/jwt/decode";
 import { CONDITIONS, findCondition, type Observation, withConditions } from "../api/conditions.ts";
 import type { Applicant } from "../api/enrolment.ts";
 import type { JoinRequest } from "../api/join-request.ts";
+import { NODE_USER_PREFIX } from "../api/names.ts";
 import { type Refusal, refuse } from "../api/reasons.ts";
 import { JOIN_REQUESTS } from "../api/resources.ts";
 import { ignoring } from "../kube/api-error.ts";
+import { parseDnsName } from "../net/dns-name.ts";
 import { type Verdict, verifyRequest } from "../pki/verify-request.ts";
 import { admit, type Admitted } from "../registration/admit.ts";
 import { hostForName } from "../registration/fleet.ts";
@@ -30,6 +33,12 @@ export class RequestAnswers {
     ctx.caches.requests.onChange((before, after) => {
       if (before && (before.metadata.uid !== after?.metadata.uid || !after?.spec)) this.#verdicts.delete(uidOf(before));
     });
+  }
+
+  /** Whether deciding is cheap, or may well let a host in. It believes the request, so it must only order our work. */
+  deservesHaste(request: JoinRequest): boolean {
+    if (this.#verdicts.has(uidOf(request)) || request.spec?.requester.startsWith(NODE_USER_PREFIX)) return true;
+    return hostForName(claimedName(request) ?? "", this.#ctx.fleet) !== undefined;
   }
 
   async decide(request: JoinRequest): Promise<Decision> {
@@ -93,6 +102,15 @@ export class RequestAnswers {
 
 function uidOf({ metadata }: JoinRequest): string {
   return metadata.uid ?? "";
+}
+
+function claimedName({ spec }: JoinRequest): string | undefined {
+  try {
+    const { nodeName } = decodeJwt(spec?.request ?? "");
+    return typeof nodeName === "string" ? parseDnsName(nodeName) : undefined;
+  } catch {
+    return undefined;
+  }
 }
 
 /** A request's own name says nothing to an operator. */

@@ -4,6 +4,7 @@ import type { JoinRequest } from "../api/join-request.ts";
 import { JOIN_REQUESTS } from "../api/resources.ts";
 import { keyOf } from "../kube/store.ts";
 import { firstLabel } from "../net/dns-name.ts";
+import { Throttle } from "../runtime/throttle.ts";
 import type { Context } from "./context.ts";
 import { type Decision, RequestAnswers } from "./request-answers.ts";
 
@@ -13,29 +14,52 @@ export const MAX_REFUSED_REQUESTS = 1000;
 const REFUSED_LIFETIME_MS = 10 * 60_000;
 const ADMITTED_LIFETIME_MS = 2 * 60_000;
 const UNSETTLED_RECHECK_MS = 100;
+/** An admitted host that files in a loop gets no more of our work than this. */
+const ADMISSIONS_PER_HOST = { burst: 20, everyMs: 1000 };
 
 export function reconcileRequests(ctx: Context): void {
   const { caches, kube, metrics } = ctx;
   const answers = new RequestAnswers(ctx);
-  /** Oldest first. */
+  const admissions = new Throttle(ADMISSIONS_PER_HOST);
+  /** The requests that are not on their way to a token, oldest first. */
   const refused = new Set<string>();
   const evicted = new Set<string>();
 
+  function unanswered(key: string): JoinRequest | undefined {
+    const request = caches.requests.get(key);
+    return request === undefined || isAdmitted(request) || evicted.has(key) ? undefined : request;
+  }
+
   const deciding = (act: (key: string, request: JoinRequest, decision: Decision) => Promise<void> | void) => {
     return async (key: string) => {
-      const request = caches.requests.get(key);
-      if (request === undefined || isAdmitted(request) || evicted.has(key)) return;
+      const request = unanswered(key);
+      if (request === undefined) return;
       const decision = await answers.decide(request);
       // If the request changed meanwhile, that change has queued it again.
-      if (caches.requests.get(key) === request) await act(key, request, decision);
+      if (unanswered(key) === request) await act(key, request, decision);
     };
   };
 
-  const sorting = ctx.queue("requests", 4, deciding(sort));
-  function sort(key: string, _request: JoinRequest, decision: Decision): void {
-    if (decision.kind === "wait") return sorting.addAfter(key, UNSETTLED_RECHECK_MS);
-    if (decision.kind === "admit") return admitting.add(key);
+  const sorting = ctx.queue("requests", 4, async (key) => {
+    const request = unanswered(key);
+    if (request === undefined) return;
+    if (answers.deservesHaste(request)) return deciding(sort)(key);
+    // In a flood, most of these are evicted before anything is spent on their signatures.
     refusing.add(key);
+    setAside(key);
+  });
+
+  function sort(key: string, _request: JoinRequest, decision: Decision): void {
+    if (decision.kind === "admit" && admissions.take(decision.admitted.host)) {
+      refused.delete(key);
+      return admitting.add(key);
+    }
+    if (decision.kind === "refuse") refusing.add(key);
+    else sorting.addAfter(key, decision.kind === "wait" ? UNSETTLED_RECHECK_MS : ADMISSIONS_PER_HOST.everyMs);
+    setAside(key);
+  }
+
+  function setAside(key: string): void {
     refused.add(key);
     for (const oldest of refused) {
       if (refused.size <= MAX_REFUSED_REQUESTS) break;
@@ -63,7 +87,7 @@ export function reconcileRequests(ctx: Context): void {
     }),
   );
 
-  const deleting = ctx.queue("request-deletions", 32, async (key) => {
+  const deleting = ctx.queue("request-deletions", 64, async (key) => {
     const request = caches.requests.get(key);
     if (request !== undefined) await kube.delete(JOIN_REQUESTS, request.metadata);
   });
