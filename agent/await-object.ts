@@ -3,8 +3,11 @@ import type { Resource } from "../src/api/resources.ts";
 import type { Kube } from "../src/kube/client.ts";
 import { StartOver } from "./attempt.ts";
 
-/** Well within the life of the token. After this the agent starts over, and gets a new one. */
-const PATIENCE_SECONDS = 120;
+/**
+ * Together well within the life of the token; after them the agent starts over, and gets a new one. Each is short,
+ * since a watch that was dropped without a word is noticed only when its end is overdue.
+ */
+const WATCHES = { count: 4, timeoutSeconds: 30 };
 
 /** Follows an object that we have just written until `conclude` makes something of it. */
 export async function awaitObject<T extends KubeObject, R>(
@@ -16,12 +19,16 @@ export async function awaitObject<T extends KubeObject, R>(
 ): Promise<R> {
   const already = conclude(written);
   if (already !== undefined) return already;
-  const { name, namespace, resourceVersion } = written.metadata;
-  const options = { namespace, fieldSelector: `metadata.name=${name}`, resourceVersion, signal };
-  for await (const { type, object } of kube.watch(resource, { ...options, timeoutSeconds: PATIENCE_SECONDS })) {
-    if (type === "DELETED") break;
-    const result = type === "BOOKMARK" ? undefined : conclude(object);
-    if (result !== undefined) return result;
+  const { name, namespace } = written.metadata;
+  let { resourceVersion } = written.metadata;
+  const options = { namespace, fieldSelector: `metadata.name=${name}`, timeoutSeconds: WATCHES.timeoutSeconds, signal };
+  for (let watches = 0; watches < WATCHES.count; watches++) {
+    for await (const { type, object } of kube.watch(resource, { ...options, resourceVersion })) {
+      if (type === "DELETED") throw new StartOver();
+      ({ resourceVersion } = object.metadata);
+      const result = type === "BOOKMARK" ? undefined : conclude(object);
+      if (result !== undefined) return result;
+    }
   }
   throw new StartOver();
 }
