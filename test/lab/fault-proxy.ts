@@ -124,7 +124,7 @@ export class FaultProxy {
       return sendStatus(outgoing, rule.fault);
     }
 
-    const cut = () => void (isSilenced() || socket.destroy());
+    const cut = () => isSilenced() || socket.destroy();
     const agent = this.#upstreamFor(socket as TLSSocket);
     const upstream = request(this.#cluster.url + url, { method, headers, agent }, (answer) => {
       if (rule !== undefined) return cut();
