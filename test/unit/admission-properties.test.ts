@@ -53,7 +53,7 @@ const applicant = fc
   .map((given): any => ({
     nodeName: given.nodeName,
     keyFingerprint: given.keyFingerprint,
-    requester: given.asNode ? `system:node:${String(given.asNode)}` : "bootstrapper",
+    requester: given.asNode ? `system:node:${given.asNode as string}` : "bootstrapper",
     hardware: { serial: given.serial, macs: [] },
     hardwareDigests: [given.serial],
   }));
