@@ -15,6 +15,7 @@ export type Annotations = Partial<Record<keyof typeof AGENT_ANNOTATIONS, string 
 
 /** A new RoleBinding takes a moment to reach every API server. */
 const NEW_RIGHTS = { firstMs: 20, maxMs: 1000, attempts: 8 };
+const OLD_REFUSAL_GRACE_MS = 500;
 const SAY_UNPROMOTED_AFTER_MS = 1000;
 
 export async function annotate(kube: Kube, host: string, values: Annotations, signal: AbortSignal): Promise<Machine> {
@@ -46,6 +47,12 @@ export async function awaitPromotion(
   annotated: Machine,
   facts: Facts,
 ): Promise<Machine> {
+  let current = annotated;
+  // A refusal that was there when we wrote may be about the claim before ours, so the controller gets a moment.
+  if (findCondition(annotated, CONDITIONS.addressesValid) !== undefined) {
+    await sleep(OLD_REFUSAL_GRACE_MS, signal);
+    current = (await kube.get(MACHINES, annotated.metadata, { signal })) ?? annotated;
+  }
   const waiting = { state: "Waiting", reason: "AwaitingPromotion", message: "the claim has no answer yet" } as const;
   const patience = setTimeout(() => progress.report(waiting), SAY_UNPROMOTED_AFTER_MS);
   const isPromoted = (machine: Machine) => {
@@ -58,5 +65,5 @@ export async function awaitPromotion(
     // A refusal does not count against what the status has already: a typo in the policy must not stop a renewal.
     return promoted.join() === [...facts.addresses, facts.nodeName].join() ? machine : undefined;
   };
-  return awaitObject(kube, MACHINES, annotated, signal, isPromoted).finally(() => clearTimeout(patience));
+  return awaitObject(kube, MACHINES, current, signal, isPromoted).finally(() => clearTimeout(patience));
 }

@@ -22,6 +22,8 @@ import { print, printLines, remark } from "./terminal.ts";
 const LOOK_EVERY_MS = 1000;
 /** Kubelet renews its Node's Lease every 10 s. */
 const HEARTBEAT_STALE_AFTER_MS = 60_000;
+/** Kubelet can ask for its serving certificate only once it has a client certificate, and may not need one. */
+const SERVING_CSR_EXPECTED_WITHIN_MS = 60_000;
 
 export async function recover(options: RecoverOptions): Promise<void> {
   const source = kubeconfigSource(options);
@@ -60,6 +62,8 @@ class Recovery {
   readonly #began = performance.now();
   /** Each node is asked about once for each kind of certificate, however many CSRs claim its name. */
   readonly #offered = new Set<string>();
+  /** Until when each node's serving CSR is still to be expected. */
+  readonly #expected = new Map<string, number>();
 
   constructor(kube: Kube, controller: Controller, options: RecoverOptions, by: string) {
     this.#kube = kube;
@@ -98,6 +102,8 @@ class Recovery {
     const approved = await concludeCsr(this.#kube, csr, "Approved", "RollcallRecovery", message).catch(
       ignoring(404, 409),
     );
+    if (kind === "client") this.#expected.set(nodeName, performance.now() + SERVING_CSR_EXPECTED_WITHIN_MS);
+    else this.#expected.delete(nodeName);
     print(approved === undefined ? "  somebody else has dealt with it" : "  approved");
   }
 
@@ -113,7 +119,7 @@ class Recovery {
       const isJoined = (fleet.hostOfNode(name)?.status?.phase ?? "Joined") === "Joined";
       const isWaiting =
         candidates.some(({ nodeName }) => nodeName === name) || silent.some(({ metadata }) => metadata.name === name);
-      return isReady(node) && isJoined && !isWaiting;
+      return isReady(node) && isJoined && !isWaiting && performance.now() > (this.#expected.get(name) ?? 0);
     };
     const masters = nodes.some(isControlPlane) ? nodes.filter(isControlPlane) : nodes;
     return masters.filter((node) => !isBack(node)).map(({ metadata }) => metadata.name);

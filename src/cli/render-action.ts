@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { InputError } from "../api/input-error.ts";
 import { NAMESPACE } from "../api/names.ts";
+import { shellWord } from "../api/shell-word.ts";
 import { abilitiesOf, ALL_ABILITIES, whyNoAgents } from "../install/abilities.ts";
 import { configFor, NO_NETWORKS } from "../install/cluster-networks.ts";
 import { DEFAULT_IMAGE, mirrorProblem, mirrorsOfObjects } from "../install/images.ts";
@@ -8,7 +9,6 @@ import { DEFAULT_MACHINE_NETWORK, type InstallConfig, readInstallConfig } from "
 import { agentConfig } from "../install/install-plan.ts";
 import { type Stage, stagesOf } from "../install/installation.ts";
 import { neverAdmitted } from "../install/inventory.ts";
-import { shellWord } from "../install/machine-config.ts";
 import { AGENT_ISO_KIB, embeddedKiB, renderedFiles } from "../install/rendered-files.ts";
 import { dig } from "../install/yaml-text.ts";
 import { ASSETS } from "./assets.ts";
@@ -48,7 +48,8 @@ export async function render(options: RenderOptions): Promise<void> {
     controllerBundle,
     observeOnly: false,
     hostPools: options.hostPools,
-    abilities: { ...abilities, agents: !controllerOnly },
+    // The controller alone must install back to Kubernetes 1.24, unless the version is known to have policies.
+    abilities: release === undefined ? { ...abilities, agents: !controllerOnly } : abilities,
     config,
     hosts: entries.map(({ host }) => ({ ...host })),
     machineConfigs: pools.map((pool) => agentConfig({ pool, image, nodePath, agentBundle, templates })),
@@ -90,8 +91,7 @@ function isoWarnings(sizeKiB: number): string[] {
 }
 
 function nextSteps(dir: string, { installConfig, isAgentBased }: InstallerDirectory): string[] {
-  const typed = (path: string) => (/^[\w./:@+-]+$/.test(path) ? path : shellWord(path));
-  const at = `--dir ${typed(dir)}`;
+  const at = `--dir ${shellWord(dir)}`;
   if (isAgentBased) return [`Next: openshift-install agent create pxe-files ${at}`];
   if (installConfig?.path.endsWith("install-config.yaml")) {
     // The installer may discard an openshift/ that it finds before it has made its own.

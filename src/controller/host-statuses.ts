@@ -19,8 +19,9 @@ export function reconcileHostStatuses(ctx: Context): void {
   const { caches, fleet, hostLock } = ctx;
   const queue = ctx.queue("host-statuses", 4, async (name) => {
     const host = await hostLock.run(name, () => report(ctx, name));
+    const now = ctx.kube.transport.serverNow().getTime();
     const deadlines = [host?.status?.servingCertificateExpiresAt, host?.spec?.replacement?.expiresAt];
-    const waits = deadlines.map((time) => Date.parse(time ?? "") - Date.now()).filter((ms) => ms >= 0);
+    const waits = deadlines.map((time) => Date.parse(time ?? "") - now).filter((ms) => ms >= 0);
     if (waits.length > 0) queue.addAfter(name, Math.min(...waits) + 1000);
   });
   const touch = (host: Host | undefined) => host && queue.addAfter(host.metadata.name, SETTLE_MS);
@@ -42,7 +43,7 @@ async function report(ctx: Context, name: string): Promise<Host | undefined> {
   const { fleet, metrics, recorder } = ctx;
   const host = fleet.host(name);
   if (host === undefined || pendingRestore(host, fleet.machine(name)) !== undefined) return undefined;
-  const now = new Date();
+  const now = ctx.kube.transport.serverNow();
   const status = planHostStatus(host, { fleet, readCsr: contentOf, now, lastRefusal: lastRefusal(ctx, host) });
   const written = await writeHostStatus(ctx, host, status);
 

@@ -1,5 +1,6 @@
 import { gzipSync } from "fflate/browser";
 import { parse } from "yaml";
+import { shellWord } from "../api/shell-word.ts";
 import type { Manifest } from "./manifest.ts";
 
 export interface MachineConfigOptions {
@@ -56,10 +57,6 @@ export function machineConfig({ pool, image, nodePath = "", agentBundle, templat
 
 function fill(text: string, values: Record<string, string>): string {
   return text.replace(/\$\{(\w+)\}/g, (placeholder, name: string) => values[name] ?? placeholder);
-}
-
-export function shellWord(text: string): string {
-  return `'${text.replaceAll("'", String.raw`'\''`)}'`;
 }
 
 /** The MachineConfig operator reads only data: URLs. Node's own zlib varies with its version and with the CPU. */

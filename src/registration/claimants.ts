@@ -21,8 +21,3 @@ export function describeAsking({ nodeName, keyFingerprint, address, hardware }: 
   const serial = hardware.serial === undefined ? "no serial" : `serial ${hardware.serial}`;
   return [nodeName, `key ${keyFingerprint}`, address ?? "no address", serial].join(", ");
 }
-
-/** Keeps a host's text one word, and inert, in a command that the operator will paste into a shell. */
-export function shellWord(text: string): string {
-  return /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
-}

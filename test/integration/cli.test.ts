@@ -131,14 +131,13 @@ describe("explain", () => {
 
   test("tells never heard from, a wrong name and a wrong serial apart, and its command works", async () => {
     await expectBlocker("w10", { step: "request", reason: "NeverHeardFrom" });
-    const host = await lab.host({ hostname: "dhcp-17", serial: "LATER10" });
-    await host.register();
+    await (await lab.host({ hostname: "dhcp-17", serial: "LATER10" })).register();
     await expectBlocker("w10", {
       reason: "NameMismatch",
       message: expect.stringContaining("dhcp-17"),
       remedy: "on the host: hostnamectl set-hostname w10",
     });
-    await host.change({ hostname: "w10", serial: "TYPO10" });
+    const host = await lab.host({ hostname: "w10", serial: "TYPO10" });
     await host.register();
     const { message, remedy } = await blocker("w10");
     expect(message).toContain("does not have the listed serial LATER10");

@@ -135,6 +135,7 @@ describe("time", () => {
     const late = await lab.startController({ env: { NODE_OPTIONS: `--require ${preload}` } });
     await host.join();
     await eventually(async () => expect((await lab.node("t3")).metadata.labels.made).toBe("ahead"));
+    await lab.phase("t3", "Joined");
     await late.process.stop();
     await lab.startController();
   });

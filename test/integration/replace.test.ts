@@ -166,8 +166,10 @@ describe("replace", () => {
 describe("approve", () => {
   test("accepts a new motherboard under the same disks, retires the old, and leaves the node running", async () => {
     const host = await lab.joinedHost({ hostname: "a1" });
-    const [oldBoard, node] = [await copyOf(host, "a1"), await lab.node("a1")];
+    const oldBoard = await copyOf(host, "a1");
     await host.change({ serial: "BOARD2", uuid: "0a0a0a0a-1111-4222-8333-444444444444" });
+    await host.kubelet.register();
+    const node = await lab.node("a1");
     expect(await host.register()).toMatchObject({ reason: "HardwareChanged" });
     expect((await lab.cli("approve", "a1")).stdout).toMatch(/Approved a1, key SHA256:\S+, \S+, serial BOARD2/);
     expect((await host.register()).exitCode).toBe(0);
