@@ -1,0 +1,66 @@
+/** The floor for a join: one client that makes the same writes, and decides, signs, verifies and waits for nothing. */
+import { inParallel } from "../src/runtime/parallel.ts";
+import { addressList, linker } from "../test/lab/annotated.ts";
+import { signed } from "../test/lab/applicant.ts";
+import { makeCsr } from "../test/lab/certificates.ts";
+import { approveCsr, nodeSubject } from "../test/lab/kubelet-csrs.ts";
+import { ACCOUNTS, CSRS, HOSTS, MACHINES, NODES, REQUESTS } from "../test/lab/paths.ts";
+import type { Rollcall } from "../test/lab/rollcall.ts";
+import { addressOf, millisecondsOf } from "./measure.ts";
+
+const RBAC = "/apis/rbac.authorization.k8s.io/v1/namespaces/openshift-machine-api";
+
+/** The account, Role and binding that the controller gives a host. */
+export async function createAccount({ admin }: Rollcall, name: string, keyFingerprint: string): Promise<void> {
+  const metadata = { name: `rollcall:host:${name}` };
+  const rule = { apiGroups: ["machine.openshift.io"], resources: ["machines"], verbs: ["get", "watch", "patch"] };
+  await admin.create(ACCOUNTS, {
+    metadata: { name, annotations: { "rollcall.internal/key-fingerprint": keyFingerprint } },
+  });
+  await admin.create(`${RBAC}/roles`, { metadata, rules: [{ ...rule, resourceNames: [name] }] });
+  const subjects = [{ kind: "ServiceAccount", namespace: "rollcall-hosts", name }];
+  await admin.create(`${RBAC}/rolebindings`, { metadata, roleRef: { kind: "Role", ...metadata }, subjects });
+}
+
+export async function joinBarely(lab: Rollcall, numbers: number[]): Promise<number> {
+  const { admin } = lab;
+  const prepared = await inParallel(numbers, async (n) => {
+    const [name, address] = [`h${n}`, addressOf(n)];
+    await lab.list(name, { match: { serial: `SN${n}` } });
+    const client = makeCsr(nodeSubject(name)).csr;
+    const serving = makeCsr({ ...nodeSubject(name), dnsNames: [name], ipAddresses: [address] }).csr;
+    return { name, address, client, serving, ...(await signed({ nodeName: name, requester: "system:admin" })) };
+  });
+  async function certify(request: string, signer: string, usage: string): Promise<void> {
+    const spec = {
+      request: btoa(request),
+      signerName: `kubernetes.io/${signer}`,
+      usages: ["digital signature", usage],
+    };
+    await approveCsr(admin, (await admin.create(CSRS, { metadata: { generateName: "csr-" }, spec })).metadata.name);
+  }
+
+  return millisecondsOf(() =>
+    inParallel(prepared, async ({ name, address, client, serving, object, fingerprint }) => {
+      const status = (path: string, fields: object) => admin.patch(`${path}/status`, { status: fields });
+      const [host, machine] = [`${HOSTS}/${name}`, `${MACHINES}/${name}`];
+      const addresses = addressList(`InternalIP ${address}`, `Hostname ${name}`);
+      await admin.create(REQUESTS, object);
+      await status(host, { keyFingerprint: fingerprint, admittedBy: "Serial", admittedAt: new Date().toISOString() });
+      await createAccount(lab, name, fingerprint);
+      await lab.createMachine(name, { "rollcall.internal/host": name });
+      await status(`${REQUESTS}/${object.metadata.name}`, {
+        sealedToken: await lab.cluster.serviceAccountToken("rollcall-hosts", name),
+      });
+      await admin.patch(machine, { metadata: { annotations: linker({ "internal-ip": address, hostname: name }) } });
+      await status(machine, { addresses });
+      await status(host, { nodeName: name });
+      await admin.patch(machine, { metadata: { annotations: { "rollcall.internal/pin": fingerprint } } });
+      await certify(client, "kube-apiserver-client-kubelet", "client auth");
+      const { uid } = (await admin.create(NODES, { metadata: { name }, status: { addresses } })).metadata;
+      await status(machine, { nodeRef: { kind: "Node", name, uid } });
+      await admin.patch(`${NODES}/${name}`, { metadata: { annotations: { "machine.openshift.io/machine": name } } });
+      await certify(serving, "kubelet-serving", "server auth");
+    }),
+  );
+}

@@ -1,0 +1,94 @@
+/** Many listed hosts at once, through to approved serving CSRs: the agent's own join code, and stand-in kubelets. */
+import assert from "node:assert/strict";
+import { existsSync } from "node:fs";
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { setMaxListeners } from "node:events";
+import { Disk } from "../agent/disk.ts";
+import { Progress } from "../agent/progress.ts";
+import { register } from "../agent/register.ts";
+import { inParallel } from "../src/runtime/parallel.ts";
+import { CSRS } from "../test/lab/paths.ts";
+import { LabHost } from "../test/lab/rollcall-host.ts";
+import type { Rollcall } from "../test/lab/rollcall.ts";
+import { joinBarely } from "./bare-join.ts";
+import { addressOf, type Figure, figure, inLab, median, millisecondsOf, range, requestsDuring } from "./measure.ts";
+import { whenAll } from "./watcher.ts";
+
+export const FLEET_SIZES = [100, 250, 500, 1000];
+const WARM_UP = 50;
+const QUIET = { error() {}, warn() {}, info() {} };
+
+export const fleetFigureName = (size: number, who: string) => `${size} hosts at once: ${who}`;
+
+export async function benchFleet(sizes = FLEET_SIZES): Promise<Figure[]> {
+  const figures: Figure[] = [];
+  const seconds: number[] = [];
+  for (const size of sizes) {
+    const rounds = size === sizes[0] ? 3 : 1;
+    const floor = await inLab({ controller: false }, async (lab) =>
+      median(await repeat(rounds, size, (numbers) => joinBarely(lab, numbers))),
+    );
+    const ours = await inLab({}, (lab) => repeat(rounds, size, (numbers) => joinFleet(lab, numbers)));
+    seconds.push(median(ours.map(({ ms }) => ms)) / 1000);
+    figures.push(
+      figure(fleetFigureName(size, "floor"), floor / 1000, "s"),
+      figure(fleetFigureName(size, "Rollcall"), seconds.at(-1)!, "s"),
+      figure(
+        "  API requests for each host, kubelet's and the signer's included",
+        median(ours.map(({ requests }) => requests)) / size,
+        "",
+      ),
+    );
+  }
+  return [
+    ...figures,
+    figure(`Time for ${sizes.at(-1)} hosts over the time for ${sizes[0]}`, seconds.at(-1)! / seconds[0]!, "x"),
+  ];
+}
+
+/** After a small fleet that warms up the API server, the controller and this process. */
+async function repeat<T>(rounds: number, size: number, join: (numbers: number[]) => Promise<T>): Promise<T[]> {
+  await join(range(WARM_UP));
+  const results: T[] = [];
+  for (const round of range(rounds)) results.push(await join(range(size, WARM_UP + round * size)));
+  return results;
+}
+
+async function joinFleet(lab: Rollcall, numbers: number[]): Promise<{ ms: number; requests: number }> {
+  // Each real host has a disk of its own, so their fsyncs must not queue up in this one process.
+  const dir = await mkdtemp(join(existsSync("/dev/shm") ? "/dev/shm" : tmpdir(), "rollcall-bench-"));
+  const credential = await lab.cluster.bootstrapCredential();
+  const hosts = await inParallel(numbers, async (n) => {
+    await lab.list(`h${n}`, { match: { serial: `SN${n}` } });
+    return LabHost.create(
+      { ...lab.cluster, dir },
+      { hostname: `h${n}`, serial: `SN${n}`, addresses: [addressOf(n)], credential },
+    );
+  });
+  await lab.phase(`h${numbers.at(-1)}`, "Listed");
+  const isApproved = ({ spec, status }) =>
+    spec.signerName.endsWith("serving") && status.conditions?.[0].type === "Approved";
+  const { done } = await whenAll(lab.cluster, CSRS, hosts.length, isApproved);
+
+  const signal = AbortSignal.timeout(10 * 60_000);
+  setMaxListeners(0, signal);
+  async function boot(host: LabHost): Promise<void> {
+    const disk = new Disk(host.root);
+    assert.ok(await register({ disk, progress: new Progress(disk, QUIET), signal }));
+    await host.kubelet.register();
+    await host.kubelet.requestServingCertificate();
+  }
+  let ms = 0;
+  const counts = await requestsDuring(lab, async () => {
+    ms = await millisecondsOf(() => Promise.all([done, ...hosts.map(boot)]));
+    await inParallel(numbers, (n) => lab.phase(`h${n}`, "Joined", 120_000), 1);
+  });
+  await Promise.all(hosts.map((host) => host.stop()));
+  await rm(dir, { recursive: true });
+  // Reading Hosts is how we wait here; nothing in the product does it.
+  const { "GET hosts": _waiting, ...ours } = counts;
+  if (process.env.BENCH_VERBOSE) console.error(ms, ours);
+  return { ms, requests: Object.values(ours).reduce((sum, count) => sum + count, 0) };
+}

@@ -1,0 +1,56 @@
+import { readFileSync } from "node:fs";
+import type { LabProcess } from "../test/lab/processes.ts";
+import { type Rollcall, type RollcallOptions, startRollcall } from "../test/lab/rollcall.ts";
+
+export interface Figure {
+  readonly name: string;
+  readonly value: number;
+  readonly unit: string;
+}
+
+export const figure = (name: string, value: number, unit: string): Figure => ({ name, value, unit });
+
+export function median(values: readonly number[]): number {
+  return values.toSorted((a, b) => a - b)[values.length >> 1]!;
+}
+
+export async function millisecondsOf(work: () => Promise<unknown>): Promise<number> {
+  const began = performance.now();
+  await work();
+  return performance.now() - began;
+}
+
+export function range(count: number, from = 0): number[] {
+  return Array.from({ length: count }, (_, index) => from + index);
+}
+
+export function addressOf(number: number): string {
+  return `10.${2 + (number >> 16)}.${(number >> 8) & 0xff}.${number & 0xff}`;
+}
+
+export function residentMiB({ pid }: LabProcess, field: "VmRSS" | "VmHWM" = "VmRSS"): number {
+  return Number(new RegExp(`${field}:\\s+(\\d+)`).exec(readFileSync(`/proc/${pid}/status`, "utf8"))![1]) / 1024;
+}
+
+/** The API server holds back each create for 2 s while a CRD is under 5 s old, and that is not what we measure. */
+const YOUNG_CRD_MS = 5000;
+
+export async function inLab<T>(options: RollcallOptions, work: (lab: Rollcall) => Promise<T>): Promise<T> {
+  const lab = await startRollcall(options);
+  try {
+    await new Promise((resolve) => setTimeout(resolve, YOUNG_CRD_MS));
+    return await work(lab);
+  } finally {
+    await lab.stop();
+  }
+}
+
+/** The API requests that finished during the work, by verb and resource. */
+export async function requestsDuring(lab: Rollcall, work: () => Promise<unknown>): Promise<Record<string, number>> {
+  const before = await lab.cluster.apiRequestCounts();
+  await work();
+  const after = Object.entries(await lab.cluster.apiRequestCounts());
+  return Object.fromEntries(
+    after.map(([key, count]) => [key, count - (before[key] ?? 0)]).filter(([, count]) => count),
+  );
+}

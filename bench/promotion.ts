@@ -1,0 +1,101 @@
+/** Annotated Machines, as machine-node-linker serves them. */
+import { inParallel } from "../src/runtime/parallel.ts";
+import { linker } from "../test/lab/annotated.ts";
+import { LINKER, MACHINES } from "../test/lab/paths.ts";
+import { startProcess } from "../test/lab/processes.ts";
+import type { Rollcall } from "../test/lab/rollcall.ts";
+import { addressOf, type Figure, figure, inLab, median, millisecondsOf, range } from "./measure.ts";
+import { watchFromNow, whenAll } from "./watcher.ts";
+
+const ROUNDS = 3;
+const LATENCY_SAMPLES = 300;
+const FLOOR_WIDTH = 8;
+
+const addressesOf = ({ metadata: { name, annotations } }) => [
+  { type: "InternalIP", address: annotations[`${LINKER}/internal-ip`] },
+  { type: "Hostname", address: name },
+  { type: "InternalDNS", address: name },
+];
+
+/** It has the controller's own account, so the API server does the same work to let it in. */
+async function bareClient(lab: Rollcall) {
+  const client = lab.cluster.clientFor({ token: await lab.cluster.serviceAccountToken("rollcall", "controller") });
+  lab.onStop(() => client.close());
+  return client;
+}
+
+export async function benchPromotion(peer: string | undefined, sizes = [1000, 5000]): Promise<Figure[]> {
+  return inLab({ controller: false }, async (lab) => {
+    const figures: Figure[] = [];
+    const [client, kubeconfig] = [await bareClient(lab), await lab.controllerKubeconfig()];
+    /** Each starts the work, and gives what ends it. */
+    const contenders = {
+      floor: async () => {
+        const promote = (machine) =>
+          client.patch(`${MACHINES}/${machine.metadata.name}/status`, { status: { addresses: addressesOf(machine) } });
+        await inParallel(await client.list(MACHINES), promote, FLOOR_WIDTH);
+      },
+      Rollcall: async () => (await lab.startController({ kubeconfig, wait: false })).process,
+      ...(peer && {
+        peer: async () =>
+          startProcess(["sh", "-c", `exec ${peer}`], { env: { KUBECONFIG: lab.cluster.adminKubeconfig } }),
+      }),
+    };
+
+    let made = 0;
+    for (const size of sizes) {
+      const create = (n) => lab.createMachine(`m${n}`, linker({ "internal-ip": addressOf(n), hostname: `m${n}` }));
+      await inParallel(range(size - made, made), create);
+      made = size;
+      const times: Record<string, number[]> = {};
+      for (const [name, start] of range(ROUNDS).flatMap(() => Object.entries(contenders))) {
+        await inParallel(range(size), (n) => lab.admin.patch(`${MACHINES}/m${n}/status`, { status: null }));
+        const { done } = await whenAll(lab.cluster, MACHINES, size, ({ status }) => status?.addresses);
+        let running;
+        const ms = await millisecondsOf(async () => ([running] = await Promise.all([start(), done])));
+        (times[name] ??= []).push(ms / 1000);
+        await running?.stop();
+      }
+      for (const [name, seconds] of Object.entries(times)) {
+        figures.push(figure(`${size} annotated Machines from process start: ${name}`, median(seconds), "s"));
+      }
+      for (const other of peer ? ["floor", "peer"] : ["floor"]) {
+        figures.push(
+          figure(`  Rollcall's speed over the ${other}'s`, median(times[other]!) / median(times.Rollcall!), "x"),
+        );
+      }
+    }
+    return figures;
+  });
+}
+
+/** From the start of the annotation's write until a watch shows the status. The two kinds of sample take turns. */
+export async function benchLatency(): Promise<Figure[]> {
+  return inLab({}, async (lab) => {
+    const client = await bareClient(lab);
+    await inParallel(range(2 * LATENCY_SAMPLES), (n) => lab.createMachine(`m${n}`));
+    let promoted = () => {};
+    const stop = await watchFromNow(lab.cluster, MACHINES, ({ status }) => status?.addresses && promoted());
+    const times = { bare: [] as number[], ours: [] as number[] };
+    for (const n of range(2 * LATENCY_SAMPLES)) {
+      const [path, isBare] = [`${MACHINES}/m${n}`, n % 2 === 0];
+      const seen = new Promise<void>((resolve) => (promoted = resolve));
+      const annotations = linker({ "internal-ip": addressOf(n), hostname: `m${n}` });
+      // The controller ignores these keys, and the API server stores as much.
+      const inert = Object.fromEntries(Object.entries(annotations).map(([key, value]) => [`x${key.slice(1)}`, value]));
+      const ms = await millisecondsOf(async () => {
+        await lab.admin.patch(path, { metadata: { annotations: isBare ? inert : annotations } });
+        const status = { addresses: addressesOf({ metadata: { name: `m${n}`, annotations } }) };
+        await Promise.all([seen, isBare && client.patch(`${path}/status`, { status })]);
+      });
+      times[isBare ? "bare" : "ours"].push(ms);
+      await new Promise((resolve) => setTimeout(resolve, 5));
+    }
+    stop();
+    return [
+      figure("Annotation to status, median: a bare pair of writes", median(times.bare), "ms"),
+      figure("Annotation to status, median: Rollcall", median(times.ours), "ms"),
+      figure("  Rollcall's time over the bare pair's", median(times.ours) / median(times.bare), "x"),
+    ];
+  });
+}

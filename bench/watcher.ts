@@ -1,0 +1,37 @@
+import { Agent, get } from "node:https";
+import { createInterface } from "node:readline";
+import type { Json } from "../test/lab/client.ts";
+import type { Cluster } from "../test/lab/cluster.ts";
+
+/** Tells when objects reach a state, by one watch. Polling would load the API server that is being measured. */
+export async function watchFromNow(
+  cluster: Cluster,
+  path: string,
+  onObject: (object: Json) => void,
+): Promise<() => void> {
+  const { resourceVersion } = (await cluster.admin.get(`${path}?limit=1`)).metadata;
+  const credential = cluster.issueClientCertificate({ commonName: "bench", groups: ["system:masters"] });
+  const agent = new Agent({ ca: cluster.caPem, ...credential });
+  await new Promise((resolve, reject) => {
+    get(`${cluster.url}${path}?watch=1&resourceVersion=${resourceVersion}`, { agent }, (response) => {
+      createInterface({ input: response })
+        .on("line", (line) => onObject(JSON.parse(line).object))
+        .on("error", () => {});
+      resolve(response);
+    }).on("error", reject);
+  });
+  return () => agent.destroy();
+}
+
+const GIVE_UP_AFTER_MS = 10 * 60_000;
+
+/** `done` resolves once `count` different objects have met the test. */
+export async function whenAll(cluster: Cluster, path: string, count: number, test: (object: Json) => unknown) {
+  const seen = new Set<string>();
+  const { promise, resolve, reject } = Promise.withResolvers<void>();
+  const timer = setTimeout(() => reject(new Error(`only ${seen.size} of ${count} in ${path}`)), GIVE_UP_AFTER_MS);
+  const stop = await watchFromNow(cluster, path, (object) => {
+    if (test(object) && seen.add(object.metadata.name).size === count) resolve();
+  });
+  return { done: promise.finally(() => (clearTimeout(timer), stop())) };
+}
