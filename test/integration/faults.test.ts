@@ -10,7 +10,7 @@ import { startRollcall } from "../lab/rollcall.ts";
 
 const SEED = process.env.FAULT_SEED ?? "1";
 const FAULTS = Number(process.env.FAULT_COUNT ?? 40);
-const HOSTS_AT_ONCE = 4;
+const HOSTS_AT_ONCE = 6;
 const RECOVERY_MS = 120_000;
 
 // Without root the disks are not filled, and this says so.
@@ -41,7 +41,8 @@ test(
     fleet.finishWithin(RECOVERY_MS);
     await Promise.all(joining);
     await invariants.stop();
-    console.log({ seed: SEED, struck, listed: fleet.listed, joinedUnderFaults, checked: invariants.checked });
+    const injected = forControllers.injected + forAgents.injected;
+    console.log({ seed: SEED, struck, injected, listed: fleet.listed, joinedUnderFaults, checked: invariants.checked });
 
     expect(invariants.violations, replicas.leader.stderr.slice(-3000)).toEqual([]);
     expect(fleet.joined).toHaveLength(fleet.listed);

@@ -1,7 +1,11 @@
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
+import { Kube } from "../../src/kube/client.ts";
+import { kubeconfigSource } from "../../src/kube/kubeconfig.ts";
+import { Election } from "../../src/kube/lease.ts";
+import { Transport } from "../../src/kube/transport.ts";
 import { eventually } from "../lab/eventually.ts";
 import { FaultProxy, isWatch, isWrite } from "../lab/fault-proxy.ts";
 import { LEASE, LINKER, MACHINES } from "../lab/paths.ts";
@@ -118,6 +122,23 @@ test("a leader whose cache stays stale gives the lease to a replica that can wor
   await promoted(await addWork());
   await leader.process.waitForOutput(/lost the lease/);
   await stop(leader, standby);
+});
+
+test("a leader does not lead when its workstation wakes from a sleep, which only the wall clock shows", async () => {
+  const kube = new Kube(new Transport(kubeconfigSource({ kubeconfig: lab.cluster.adminKubeconfig })));
+  const log = { info() {}, warn() {}, error() {} };
+  const lease = { namespace: "default", name: "laptop" };
+  const election = new Election({ kube, lease, identity: "me", log, isFit: () => true, onChange() {} });
+  const ended = new AbortController();
+  const running = election.run(ended.signal);
+  onTestFinished(() => {
+    vi.useRealTimers();
+    ended.abort();
+    return running.then(() => kube.transport.close());
+  });
+  await eventually(() => expect(election.leading).toBe(true));
+  vi.setSystemTime(Date.now() + 60_000);
+  expect(election.leading).toBe(false);
 });
 
 describe.concurrent("a leader that cannot hand back its lease", () => {

@@ -36,6 +36,8 @@ export const isWrite: Filter = ({ method, url }) => method !== "GET" && !/\/leas
 export class FaultProxy {
   readonly url: string;
   readonly exchanges: Exchange[] = [];
+  /** How many requests have met an injected fault. */
+  injected = 0;
   caPem = "";
   readonly #cluster: Cluster;
   readonly #server: Server;
@@ -77,9 +79,11 @@ export class FaultProxy {
     this.#server.setSecureContext({ ...issueCertificate(subject, authority), ca: this.#cluster.signerPem });
   }
 
-  /** The next `times` requests that pass the filter meet the fault. */
-  inject(fault: Fault, filter: Filter = () => true, times = 1): void {
-    this.#rules.push({ fault, filter, left: times });
+  /** The next `times` requests that pass the filter meet the fault. Gives a function that withdraws what is left. */
+  inject(fault: Fault, filter: Filter = () => true, times = 1): () => void {
+    const rule = { fault, filter, left: times };
+    this.#rules.push(rule);
+    return () => (rule.left = 0);
   }
 
   /** Closes the connections whose last request passes the filter. */
@@ -118,7 +122,10 @@ export class FaultProxy {
     if (isSilenced()) return;
 
     const rule = this.#rules.find(({ filter, left }) => left > 0 && filter(exchange));
-    if (rule !== undefined) rule.left--;
+    if (rule !== undefined) {
+      rule.left--;
+      this.injected++;
+    }
     if (typeof rule?.fault === "object") {
       exchange.status = rule.fault.status;
       return sendStatus(outgoing, rule.fault);
@@ -127,8 +134,8 @@ export class FaultProxy {
     const cut = () => isSilenced() || socket.destroy();
     const agent = this.#upstreamFor(socket as TLSSocket);
     const upstream = request(this.#cluster.url + url, { method, headers, agent }, (answer) => {
-      if (rule !== undefined) return cut();
-      if (isSilenced()) return;
+      if (rule !== undefined) cut();
+      if (rule !== undefined || isSilenced()) return;
       exchange.status = answer.statusCode;
       outgoing.writeHead(answer.statusCode!, answer.headers).flushHeaders();
       answer.on("data", (chunk) => isSilenced() || outgoing.write(chunk));

@@ -145,8 +145,10 @@ describe("a JoinRequest", async () => {
       misshapen(payload).map((value) => JSON.stringify(value)),
       damaged(JSON.stringify(payload)),
     );
-    const holds = fc.asyncProperty(texts, async (text: string) => {
-      const verdict = await verify(await new CompactSign(Buffer.from(text)).setProtectedHeader(header).sign(key));
+    const holds = fc.asyncProperty(texts, async (text) => {
+      const verdict = await verify(
+        await new CompactSign(Buffer.from(text as string)).setProtectedHeader(header).sign(key),
+      );
       expect(verdict.ok ? verdict.applicant.nodeName : verdict.message).toMatch(PRINTABLE);
       if (!verdict.ok) expect(verdict.message).not.toContain("hush");
     });

@@ -82,8 +82,9 @@ const FAULTS: Record<string, readonly [number, Strike]> = {
     4,
     async ({ proxies }, dice) => {
       const proxy = dice.pick(proxies);
-      proxy.inject({ status: 410, inStream: dice.pick([true, false]) }, isWatch, dice.between(1, 4));
+      const withdraw = proxy.inject({ status: 410, inStream: dice.pick([true, false]) }, isWatch, dice.between(1, 4));
       proxy.cut(isWatch);
+      return withdraw;
     },
   ],
   "fill a host's disk": [
@@ -119,6 +120,5 @@ export async function strikeAtRandom(stage: Stage, count: number, dice: Dice): P
     struck[name] = (struck[name] ?? 0) + 1;
   }
   await Promise.all(endings);
-  for (const proxy of stage.proxies) proxy.clearInjections();
   return struck;
 }
