@@ -44,7 +44,7 @@ test(
     const injected = forControllers.injected + forAgents.injected;
     console.log({ seed: SEED, struck, injected, listed: fleet.listed, joinedUnderFaults, checked: invariants.checked });
 
-    expect(invariants.violations, replicas.leader.stderr.slice(-3000)).toEqual([]);
+    expect(invariants.violations).toEqual([]);
     expect(fleet.joined).toHaveLength(fleet.listed);
     expect(invariants.checked.certificates).toBeGreaterThanOrEqual(2 * fleet.listed);
     expect([...replicas.running].filter(({ running }) => !running)).toEqual([]);

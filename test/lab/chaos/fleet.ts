@@ -54,7 +54,7 @@ export class Fleet {
       if (impostor) await this.#persist(() => this.#askWithBootstrapCredential(name));
       if (taken) {
         await this.#persist(() => assert.ok(condition(this.#seen.machines.get(name), "AddressesValid")), joiner);
-        await joiner.host.change({ addresses });
+        await this.#persist(() => joiner.freeDisks().then(() => joiner.host.change({ addresses })));
       }
       const pem = await this.#persist(() => joiner.host.read(CLIENT_CERTIFICATE), joiner);
       assert.equal(new X509Certificate(pem).subject, `O=system:nodes\nCN=system:node:${name}`);
