@@ -4,6 +4,7 @@ import { cpus, totalmem } from "node:os";
 import { parseArgs } from "node:util";
 import { benchAgent, benchResident, benchSizes } from "./agent.ts";
 import { benchFleet } from "./fleet.ts";
+import { benchFlood } from "./flood.ts";
 import { benchHandover } from "./handover.ts";
 import type { Figure } from "./measure.ts";
 import { plotFleet } from "./plot.ts";
@@ -33,6 +34,7 @@ const BENCHMARKS: Record<string, () => Figure[] | Promise<Figure[]>> = {
   latency: benchLatency,
   fleet: () => benchFleet(sizes),
   settled: () => benchSettled(Number(values["churn-minutes"])),
+  flood: benchFlood,
   handover: benchHandover,
   pools: benchPools,
 };

@@ -6,6 +6,7 @@ import type { Caches } from "./caches.ts";
 import type { Metrics } from "./metrics.ts";
 import type { PolicyGuard } from "./policy-guard.ts";
 import type { Recorder } from "./recorder.ts";
+import type { RightOfWay } from "./right-of-way.ts";
 
 /** What the reconcilers share. */
 export interface Context {
@@ -16,6 +17,7 @@ export interface Context {
   readonly recorder: Recorder;
   readonly metrics: Metrics;
   readonly guard: PolicyGuard;
+  readonly joins: RightOfWay;
   /** Held, by Host name, around every write to a Host, its account or its Machine's annotations. */
   readonly hostLock: KeyedLock;
   /** Makes a queue that works only while this replica leads and its caches are fresh. */

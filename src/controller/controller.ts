@@ -32,6 +32,7 @@ import { ServiceCaches } from "./pools-caches.ts";
 import { reconcilePools } from "./pools.ts";
 import { Recorder } from "./recorder.ts";
 import { reconcileRequests } from "./requests.ts";
+import { RightOfWay } from "./right-of-way.ts";
 
 const RECONCILERS = [
   reconcileRequests,
@@ -146,6 +147,7 @@ export class Controller {
       kube: new Kube(this.#kube.transport.with({ beforeWrite })),
       metrics: this.#metrics,
       queue: this.#queue.bind(this),
+      joins: new RightOfWay(),
     };
     const ctx: Context = {
       ...shared,

@@ -81,6 +81,7 @@ async function decide(ctx: Context, name: string, mayConclude: () => boolean): P
     recorder.refusal(subject, verdict.refusal, csr.spec.username);
   } else {
     const { host, nodeName, evidence } = verdict;
+    ctx.joins.claim();
     // The name is pinned first, so that no host ever holds certificates for two.
     await writeHostStatus(ctx, host, { ...host.status, nodeName });
     if (await conclude("Approved", "RollcallApproved", evidence)) {

@@ -22,6 +22,7 @@ export async function enrol(ctx: Context, applicant: Applicant, { host: name, pi
   const { kube, caches, fleet } = ctx;
   const listed = fleet.host(name) ?? caches.hosts.remember(await kube.create(HOSTS, { metadata: { name }, spec: {} }));
   const before = pinOf(listed);
+  if (before === undefined) ctx.joins.claim();
   // The pin comes first and is conditional on the version that the decision saw. All that follows derives from it.
   const host = await writeHostStatus(ctx, listed, checkedIn(listed, applicant, pin, kube.transport.serverNow()));
   recordAdmission(ctx, host, before, pin, applicant);

@@ -10,6 +10,7 @@ import { planHostStatus, recordedRefusal } from "../registration/host-status.ts"
 import { pendingRestore } from "../registration/lifecycle.ts";
 import type { Context } from "./context.ts";
 import { contentOf } from "./csrs.ts";
+import { mirrorOntoMachine } from "./hosts.ts";
 import { writeHostStatus } from "./writes.ts";
 
 /** A join passes through several states within this time, and only the last is worth a write. */
@@ -18,6 +19,7 @@ const SETTLE_MS = 250;
 export function reconcileHostStatuses(ctx: Context): void {
   const { caches, fleet, hostLock } = ctx;
   const queue = ctx.queue("host-statuses", 4, async (name) => {
+    await ctx.joins.giveWay();
     const host = await hostLock.run(name, () => report(ctx, name));
     const now = ctx.kube.transport.serverNow().getTime();
     const deadlines = [host?.status?.servingCertificateExpiresAt, host?.spec?.replacement?.expiresAt];
@@ -46,6 +48,7 @@ async function report(ctx: Context, name: string): Promise<Host | undefined> {
   const now = ctx.kube.transport.serverNow();
   const status = planHostStatus(host, { fleet, readCsr: contentOf, now, lastRefusal: lastRefusal(ctx, host) });
   const written = await writeHostStatus(ctx, host, status);
+  await mirrorOntoMachine(ctx, written);
 
   const isFirstJoin = status.phase === "Joined" && host.status?.servingCertificateExpiresAt === undefined;
   if (isFirstJoin && host.status?.phase === "Admitted") {

@@ -3,7 +3,7 @@ import type { Host } from "../api/host.ts";
 import { MACHINE_NAMESPACE } from "../api/names.ts";
 import { withPin } from "../api/pin.ts";
 import { HOSTS, MACHINES, NODES } from "../api/resources.ts";
-import { annotationChanges, nodeToDelete, pendingRestore } from "../registration/lifecycle.ts";
+import { annotationChanges, lacksOnlyNodeName, nodeToDelete, pendingRestore } from "../registration/lifecycle.ts";
 import { revokeIfInvalid } from "./accounts.ts";
 import type { Context } from "./context.ts";
 import { writeHostStatus } from "./writes.ts";
@@ -38,7 +38,8 @@ async function settle(ctx: Context, name: string): Promise<void> {
 
   await revokeIfInvalid(ctx, name);
   if (host === undefined) return;
-  await mirrorOntoMachine(ctx, host);
+  // A newly pinned node name is mirrored with the Host's next status, out of the way of the join.
+  if (!lacksOnlyNodeName(fleet.machine(name), host)) await mirrorOntoMachine(ctx, host);
   const node = nodeToDelete(host, fleet);
   if (node !== undefined && (await kube.delete(NODES, node.metadata))) {
     const message = `deleted Node ${node.metadata.name}, for the replacement by ${host.spec?.replacement?.by}`;

@@ -1,17 +1,12 @@
-import { createHash } from "node:crypto";
-import { type Event, type Metadata, timestamp } from "../api/objects.ts";
+import { eventAbout, type News, type Subject } from "../api/event.ts";
+import type { Event } from "../api/objects.ts";
 import type { Refusal } from "../api/reasons.ts";
-import { EVENTS, type Resource } from "../api/resources.ts";
+import { EVENTS } from "../api/resources.ts";
 import { ignoring } from "../kube/api-error.ts";
 import type { WorkQueue } from "../kube/work-queue.ts";
 import type { Fields, Log } from "../runtime/log.ts";
 import { Throttle } from "../runtime/throttle.ts";
 import type { Context } from "./context.ts";
-
-export interface Subject {
-  readonly resource: Resource<unknown>;
-  readonly metadata: Metadata;
-}
 
 /** About as long as the API server keeps an Event. */
 const REPEAT_AFTER_MS = 60 * 60_000;
@@ -28,10 +23,11 @@ export class Recorder {
   readonly #repeats = new Throttle({ burst: 1, everyMs: REPEAT_AFTER_MS });
   readonly #strangers = new Throttle(STRANGERS);
 
-  constructor({ kube, metrics, queue }: Pick<Context, "kube" | "metrics" | "queue">, log: Log) {
+  constructor({ kube, metrics, queue, joins }: Pick<Context, "kube" | "metrics" | "queue" | "joins">, log: Log) {
     this.#log = log;
     this.#metrics = metrics;
     this.#queue = queue("events", 1, async (name) => {
+      await joins.giveWay();
       const event = this.#unwritten.get(name);
       // 409: another replica, or this one before a restart, has said so already. 403: the namespace is going away.
       if (event !== undefined) await kube.create(EVENTS, event).catch(ignoring(403, 404, 409, 422));
@@ -42,7 +38,7 @@ export class Recorder {
   /** Something was done. `message` says on what evidence, or by whose command. */
   action(subject: Subject, reason: string, message: string, fields?: Fields): void {
     this.note(subject, reason, message, fields);
-    this.#emit(subject, "Normal", reason, message, `${subject.metadata.uid} ${reason} ${message}`);
+    this.#emit(subject, { type: "Normal", reason, message }, `${subject.metadata.uid} ${reason} ${message}`);
   }
 
   /** Something was done, and the object itself keeps the record. */
@@ -56,7 +52,7 @@ export class Recorder {
     this.#metrics.refusals.inc({ reason });
     if (!this.#repeats.take(`${about} ${reason}`)) return;
     this.#log.warn(message, { reason, kind: subject.resource.kind, name: subject.metadata.name });
-    this.#emit(subject, "Warning", reason, message, `${about} ${reason}`);
+    this.#emit(subject, { type: "Warning", reason, message }, `${about} ${reason}`);
   }
 
   /** For refusals that anyone with the bootstrap credential can cause at will, which share one allowance. */
@@ -66,22 +62,10 @@ export class Recorder {
     else this.#metrics.refusals.inc({ reason: refusal.reason });
   }
 
-  #emit({ resource, metadata }: Subject, type: string, reason: string, message: string, identity: string): void {
+  #emit(subject: Subject, news: News, identity: string): void {
     if (this.#unwritten.size >= MAX_UNWRITTEN_EVENTS) return;
-    const { name, namespace, uid } = metadata;
-    const eventName = `rollcall.${createHash("sha256").update(identity).digest("hex").slice(0, 20)}`;
-    const now = timestamp(new Date());
-    this.#unwritten.set(eventName, {
-      metadata: { name: eventName, namespace: namespace ?? "default" },
-      involvedObject: { apiVersion: resource.apiVersion, kind: resource.kind, name, namespace, uid },
-      source: { component: "rollcall" },
-      type,
-      reason,
-      message,
-      firstTimestamp: now,
-      lastTimestamp: now,
-      count: 1,
-    });
-    this.#queue.add(eventName);
+    const event = eventAbout(subject, news, identity, new Date());
+    this.#unwritten.set(event.metadata.name, event);
+    this.#queue.add(event.metadata.name);
   }
 }

@@ -45,6 +45,11 @@ export function annotationChanges(host: Host, machine: Machine): Record<string, 
   ]) as Record<string, string | null>;
 }
 
+export function lacksOnlyNodeName(machine: Machine | undefined, host: Host): boolean {
+  const unnamed = { ...host, status: { ...host.status, nodeName: undefined } };
+  return machine !== undefined && Object.keys(annotationChanges(unnamed, machine)).length === 0;
+}
+
 /** Whether the Host's past is dealt with, so that a request for it can be decided. */
 export function isSettled(host: Host, fleet: Fleet): boolean {
   const machine = fleet.machine(host.metadata.name);
