@@ -1,12 +1,14 @@
+import type { AgentReason } from "../src/api/agent-reasons.ts";
+import type { Reason } from "../src/api/reasons.ts";
 import type { Log } from "../src/runtime/log.ts";
 import { describeError } from "../src/runtime/text.ts";
 import type { Disk } from "./disk.ts";
 
 /** Something on this host is broken, and waiting will not mend it. */
 export class SetupError extends Error {
-  readonly reason: string;
+  readonly reason: AgentReason;
 
-  constructor(reason: string, message: string, options?: ErrorOptions) {
+  constructor(reason: AgentReason, message: string, options?: ErrorOptions) {
     super(message, options);
     this.reason = reason;
   }
@@ -14,7 +16,9 @@ export class SetupError extends Error {
 
 export type State =
   | { readonly state: "Registered"; readonly message: string }
-  | { readonly state: "Waiting" | "Refused"; readonly reason: string; readonly message: string };
+  | { readonly state: "Waiting"; readonly reason: AgentReason | Reason; readonly message: string }
+  /** The reason is whatever the cluster gave, which a newer controller may have added. */
+  | { readonly state: "Refused"; readonly reason: string; readonly message: string };
 
 /** The login banner, `rollcall-agent status` and the gate all read this. */
 const STATUS_FILE = "/run/rollcall/status";

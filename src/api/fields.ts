@@ -50,9 +50,12 @@ export const Labels = v.pipe(
 );
 
 export const Taint = v.object({
-  key: LabelKey,
-  value: v.optional(LabelValue),
-  effect: v.picklist(["NoSchedule", "PreferNoSchedule", "NoExecute"]),
+  key: described("The taint's key.", LabelKey),
+  value: v.optional(described("The taint's value.", LabelValue)),
+  effect: described(
+    "What it does to pods that do not tolerate it.",
+    v.picklist(["NoSchedule", "PreferNoSchedule", "NoExecute"]),
+  ),
 });
 
 export const Taints = v.pipe(

@@ -55,7 +55,11 @@ export const REASONS = {
     "The pinned key came from other hardware: a new board, or a cloned disk.",
     "rollcall approve NAME",
   ),
-  Blocked: entry("admission", "The Host is blocked.", "rollcall block NAME --undo"),
+  Blocked: entry(
+    "admission",
+    "The Host is blocked, or the key or the hardware is retired and the host must be wiped.",
+    "if it is blocked: rollcall block NAME --undo",
+  ),
   AwaitingReplacement: entry("admission", "The old host is retired and no new one has come.", "power on the new host"),
   ReplacementExpired: entry("admission", "No new host came before the replacement ran out.", "rollcall replace NAME"),
   AwaitingClaim: entry("annotations", "The host is admitted but has not annotated its Machine.", RESTART_AGENT),

@@ -39,7 +39,10 @@ export function explainAdmission(seen: AdmissionCase): Finding[] {
     : undefined;
 
   if (host?.spec?.blocked)
-    return [heard ?? passed("request", "not looked at"), blocked("admission", refuse("Blocked"))];
+    return [
+      heard ?? passed("request", "not looked at"),
+      blocked("admission", refuse("Blocked", "this host is blocked"), "rollcall block NAME --undo"),
+    ];
   if (newest !== undefined) {
     const requests = [newest, ...others].map((one) => passed("request", describeAsking(one)));
     return [...requests, ...notes, refusedFinding(newest, seen)];

@@ -34,7 +34,7 @@ export function planHostStatus(host: Host, surroundings: Surroundings): HostStat
   const facts = isPinned ? { ...host.status, ...observe(host, machine, fleet) } : {};
 
   const missing = isPinned ? missingAfterPin(host, facts, machine, surroundings) : missingPin(host, surroundings);
-  const blocker = host.spec?.blocked ? refuse("Blocked") : missing;
+  const blocker = host.spec?.blocked ? refuse("Blocked", "this host is blocked") : missing;
   const node = linkedNode(machine, fleet);
   const design = node && planNode(node, fleet)?.design;
   const joined = { ...(blocker ?? { ok: true, reason: "Joined", message: "" }) };

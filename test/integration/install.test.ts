@@ -5,13 +5,13 @@ import { eventually } from "../lab/eventually.ts";
 import { createObjects } from "../lab/manifests.ts";
 import { CONFIG, HOSTS, MACHINES, NODES } from "../lab/paths.ts";
 import { install as installAsOnDay1, Rollcall } from "../lab/rollcall.ts";
+import { pool, standIn } from "../lab/stand-in-kinds.ts";
 
 const RBAC = "/apis/rbac.authorization.k8s.io/v1";
 const POLICIES = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies";
 const MACHINE_CONFIGS = "/apis/machineconfiguration.openshift.io/v1/machineconfigs";
 const CONFIGURATION = "/apis/operator.openshift.io/v1/machineconfigurations/cluster";
 const MONITORING = "/apis/monitoring.coreos.com/v1/namespaces/rollcall";
-const ROLE = "machineconfiguration.openshift.io/role";
 const deploymentIn = (namespace: string) => `/apis/apps/v1/namespaces/${namespace}/deployments/controller`;
 
 let lab: Rollcall;
@@ -32,25 +32,6 @@ async function refused(...args: string[]): Promise<string> {
 async function controllerMay(verb: string, resource: string, namespace = "rollcall"): Promise<boolean> {
   const spec = { user: `system:serviceaccount:${namespace}:controller`, resourceAttributes: { verb, resource } };
   return (await lab.admin.create("/apis/authorization.k8s.io/v1/subjectaccessreviews", { spec })).status.allowed;
-}
-
-/** A kind that one of OpenShift's operators would serve, with any content. */
-function standIn(apiVersion: string, kind: string, scope: string): object {
-  const [group, name] = apiVersion.split("/");
-  const plural = `${kind.toLowerCase()}s`;
-  const schema = { openAPIV3Schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true } };
-  return {
-    apiVersion: "apiextensions.k8s.io/v1",
-    kind: "CustomResourceDefinition",
-    metadata: { name: `${plural}.${group}` },
-    spec: { group, scope, names: { kind, plural }, versions: [{ name, served: true, storage: true, schema }] },
-  };
-}
-
-function pool(name: string, machineCount: number, values: string[]): object {
-  const spec = { machineConfigSelector: { matchExpressions: [{ key: ROLE, operator: "In", values }] } };
-  const apiVersion = "machineconfiguration.openshift.io/v1";
-  return { apiVersion, kind: "MachineConfigPool", metadata: { name }, spec, status: { machineCount } };
 }
 
 // Each test takes the cluster from where the one before left it.

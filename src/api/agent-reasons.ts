@@ -1,0 +1,27 @@
+/** Why an agent waits, when the cause is on its own host. They show in its log and its banner, and nowhere else. */
+export const AGENT_REASONS = {
+  AwaitingAddress: {
+    meaning: "No link with a default route has an address yet, or a second family is late.",
+    remedy: "ip address; ip route",
+  },
+  APIUnreachable: {
+    meaning: "The API server's name does not resolve, or it does not answer.",
+    remedy: "check DNS and the load balancer for api-int",
+  },
+  APIError: { meaning: "The API server refused a call.", remedy: "on the workstation: rollcall doctor" },
+  ClockWrong: {
+    meaning: "By this host's clock, the API server's certificate is not valid.",
+    remedy: "chronyc tracking",
+  },
+  BadKubeconfig: {
+    meaning: "/etc/kubernetes/kubeconfig is absent or cannot be read.",
+    remedy: "copy it from another host",
+  },
+  CorruptKey: {
+    meaning: "/var/lib/rollcall/host-key.pem is not a key. The agent never replaces it by itself.",
+    remedy: "delete it, then on the workstation: rollcall approve NAME --keep-node",
+  },
+  HostError: { meaning: "A file cannot be read or written, as on a full disk.", remedy: "df /var" },
+} as const;
+
+export type AgentReason = keyof typeof AGENT_REASONS;
