@@ -303,8 +303,7 @@ describe("an admitted host", () => {
       { ipAddresses: ["10.1.9.10"] },
       { dnsNames: ["evil", "master-0"] },
     ];
-    const filed = [];
-    for (const more of greedy) filed.push(await fileCsr(kubelet, "serving", { ...own, ...more }));
+    const filed = await Promise.all(greedy.map((more) => fileCsr(kubelet, "serving", { ...own, ...more })));
     await (await fileCsr(kubelet, "serving", own)).issued();
     for (const { name } of filed) expect((await lab.admin.get(`${CSRS}/${name}`)).status).toEqual({});
     await eventually(async () =>
