@@ -10,6 +10,14 @@ import { watchFromNow, whenAll } from "./watcher.ts";
 const ROUNDS = 3;
 const LATENCY_SAMPLES = 300;
 const FLOOR_WIDTH = 8;
+/** Rollcall's one write also records which addresses are its own. */
+const PROMOTED = {
+  type: "AddressesPromoted",
+  status: "True",
+  reason: "Promoted",
+  message: "InternalIP, Hostname, InternalDNS",
+  lastTransitionTime: "2030-01-01T00:00:00Z",
+};
 
 const addressesOf = ({ metadata: { name, annotations } }) => [
   { type: "InternalIP", address: annotations[`${LINKER}/internal-ip`] },
@@ -28,13 +36,17 @@ export async function benchPromotion(peer: string | undefined, sizes = [1000, 50
   return inLab({ controller: false }, async (lab) => {
     const figures: Figure[] = [];
     const [client, kubeconfig] = [await bareClient(lab), await lab.controllerKubeconfig()];
+    async function promoteBarely(more: object): Promise<void> {
+      const promote = (machine) =>
+        client.patch(`${MACHINES}/${machine.metadata.name}/status`, {
+          status: { addresses: addressesOf(machine), ...more },
+        });
+      await inParallel(await client.list(MACHINES), promote, FLOOR_WIDTH);
+    }
     /** Each starts the work, and gives what ends it. */
     const contenders = {
-      floor: async () => {
-        const promote = (machine) =>
-          client.patch(`${MACHINES}/${machine.metadata.name}/status`, { status: { addresses: addressesOf(machine) } });
-        await inParallel(await client.list(MACHINES), promote, FLOOR_WIDTH);
-      },
+      "floor, addresses only": () => promoteBarely({}),
+      "floor, the same writes": () => promoteBarely({ conditions: [PROMOTED] }),
       Rollcall: async () => (await lab.startController({ kubeconfig, wait: false })).process,
       ...(peer && {
         peer: async () =>
@@ -59,10 +71,8 @@ export async function benchPromotion(peer: string | undefined, sizes = [1000, 50
       for (const [name, seconds] of Object.entries(times)) {
         figures.push(figure(`${size} annotated Machines from process start: ${name}`, median(seconds), "s"));
       }
-      for (const other of peer ? ["floor", "peer"] : ["floor"]) {
-        figures.push(
-          figure(`  Rollcall's speed over the ${other}'s`, median(times[other]!) / median(times.Rollcall!), "x"),
-        );
+      for (const other of Object.keys(times).filter((name) => name !== "Rollcall")) {
+        figures.push(figure(`  Rollcall's speed over: ${other}`, median(times[other]!) / median(times.Rollcall!), "x"));
       }
     }
     return figures;

@@ -1,6 +1,8 @@
 /** A large fleet that has joined: labels, restart, memory, and the commands. */
 import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
+import { writeFile } from "node:fs/promises";
+import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { inParallel } from "../src/runtime/parallel.ts";
 import { linker } from "../test/lab/annotated.ts";
@@ -22,6 +24,7 @@ import {
 import { whenAll } from "./watcher.ts";
 
 const SIZE = 5000;
+const FEW = 5;
 const LABELLED = 1000;
 const CHURN_EVERY_MS = 20;
 
@@ -91,10 +94,14 @@ async function addHosts(lab: Rollcall, numbers: number[]): Promise<void> {
 
 export async function benchSettled(churnMinutes: number): Promise<Figure[]> {
   return inLab({ controller: false }, async (lab) => {
-    await addHosts(lab, range(LABELLED));
-    const figures = await labels(lab);
+    await addHosts(lab, range(FEW));
+    await lab.startController();
+    const small = await commands(lab, FEW);
+    await lab.controller.process.stop();
+    await addHosts(lab, range(LABELLED - FEW, FEW));
+    const figures = [...small, ...(await labels(lab))];
     await addHosts(lab, range(SIZE - LABELLED, LABELLED));
-    return [...figures, ...(await restart(lab)), ...(await commands(lab)), ...(await churn(lab, churnMinutes))];
+    return [...figures, ...(await restart(lab)), ...(await commands(lab, SIZE)), ...(await churn(lab, churnMinutes))];
   });
 }
 
@@ -148,29 +155,49 @@ async function restart(lab: Rollcall): Promise<Figure[]> {
   ];
 }
 
-async function commands(lab: Rollcall): Promise<Figure[]> {
-  const lines = [
-    "hosts",
-    "hosts -o json",
-    "explain h4321",
-    "doctor",
-    "wait",
-    "replace h4321 --force --dry-run",
-    "ssh-config",
-    "inventory export",
-  ];
-  return inParallel(
-    lines,
-    async (line) => {
-      const run = async () => assert.equal((await lab.cli(...line.split(" "))).exitCode, 0, line);
-      return figure(
-        `rollcall ${line}, with ${SIZE} hosts`,
-        median(await inParallel(range(3), () => millisecondsOf(run), 1)) / 1000,
-        "s",
-      );
-    },
-    1,
+async function commands(lab: Rollcall, size: number): Promise<Figure[]> {
+  const inventory = join(lab.cluster.dir, "hosts.csv");
+  await writeFile(
+    inventory,
+    ["name,serial,role,rack", ...range(size).map((n) => `h${n},SN${n},Worker,r${n >> 5}`)].join("\n"),
   );
+  const lines = [
+    ...[
+      "hosts",
+      "hosts -o json",
+      "explain h4",
+      "doctor",
+      "wait",
+      "approve h4",
+      "block h4 --undo",
+      "ssh-config",
+      "haproxy-config",
+    ],
+    ...[
+      "replace h4 --force --dry-run",
+      "remove h4 --force --dry-run",
+      "recover --dry-run",
+      "install --dry-run",
+      "uninstall --dry-run",
+    ],
+    ...[
+      "inventory check FILE",
+      "inventory apply FILE --dry-run",
+      "inventory export",
+      "render --dir DIR --inventory FILE",
+    ],
+  ];
+  const figures: Figure[] = [];
+  for (const line of lines) {
+    const args = line.split(" ").map((word) => ({ FILE: inventory, DIR: lab.cluster.dir })[word] ?? word);
+    async function run(): Promise<void> {
+      const { exitCode, stdout, stderr } = await lab.cli(...args);
+      assert.equal(exitCode, 0, `${line}: ${stderr}${stdout.slice(-2000)}`);
+    }
+    const times = await inParallel(range(3), () => millisecondsOf(run), 1);
+    figures.push(figure(`With ${size} hosts: rollcall ${line}`, median(times) / 1000, "s"));
+  }
+  return figures;
 }
 
 /** Fifty changes a second: heartbeats, new addresses and edited labels, in turn. */
