@@ -24,12 +24,13 @@ export function withPin(status: HostStatus | undefined, pin: Pin | undefined): H
   return { ...Object.fromEntries(rest), ...pin };
 }
 
-/** A host can read its own Machine, so this holds no serial and no secret. */
+/** A host can read its own Machine, so this holds no serial, and no hash of a secret that still admits. */
 const Mirror = v.object({
   hostUID: v.string(),
   pin: v.optional(Pin),
   blocked: v.optional(v.boolean()),
   retiredKeys: v.optional(v.array(Pin.entries.keyFingerprint)),
+  retiredSecrets: v.optional(v.array(v.string())),
 });
 export type Mirror = v.InferOutput<typeof Mirror>;
 
@@ -44,14 +45,19 @@ export function retiredKeysOf(host: Host | undefined): string[] {
   return host?.spec?.retired?.flatMap(({ keyFingerprint }) => keyFingerprint ?? []) ?? [];
 }
 
+export function retiredSecretsOf(host: Host): string[] {
+  return host.spec?.retired?.flatMap(({ secretHash }) => secretHash ?? []) ?? [];
+}
+
 /** The annotations that make a Machine this Host's. */
 export function mirrorAnnotations(host: Host): Record<string, string> {
-  const retiredKeys = retiredKeysOf(host);
+  const unlessEmpty = (list: string[]) => (list.length > 0 ? list : undefined);
   const mirror: Mirror = {
     hostUID: host.metadata.uid ?? "",
     pin: pinOf(host),
     blocked: host.spec?.blocked,
-    retiredKeys: retiredKeys.length > 0 ? retiredKeys : undefined,
+    retiredKeys: unlessEmpty(retiredKeysOf(host)),
+    retiredSecrets: unlessEmpty(retiredSecretsOf(host)),
   };
   return { [ANNOTATIONS.host]: host.metadata.name, [ANNOTATIONS.pin]: JSON.stringify(mirror) };
 }

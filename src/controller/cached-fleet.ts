@@ -1,6 +1,6 @@
 import type { TrackedCsr } from "../api/csr.ts";
 import type { Host, Placement } from "../api/host.ts";
-import { CONFIG_NAME, HOSTS_NAMESPACE, MACHINE_NAMESPACE, NAMESPACE, REMOVED_HOSTS_NAME } from "../api/names.ts";
+import { CONFIG_NAME, HOSTS_NAMESPACE, MACHINE_NAMESPACE } from "../api/names.ts";
 import type { Machine, Node, ServiceAccount } from "../api/objects.ts";
 import { keyOf, Store } from "../kube/store.ts";
 import { placementOf } from "../pools/placement.ts";
@@ -52,9 +52,12 @@ export class CachedFleet implements Fleet {
     return this.#caches.hosts.find("node", nodeName)[0];
   }
 
-  removedKey(nodeName: string): string | undefined {
-    const removed = this.#caches.removed.get(keyOf({ namespace: NAMESPACE, name: REMOVED_HOSTS_NAME }))?.data ?? {};
-    return Object.hasOwn(removed, nodeName) ? removed[nodeName] : undefined;
+  isNodeRemoved(nodeName: string): boolean {
+    return this.#caches.removed.find("node", nodeName).length > 0;
+  }
+
+  isKeyRemoved(fingerprint: string): boolean {
+    return this.#caches.removed.find("key", fingerprint).length > 0;
   }
 
   account(name: string): ServiceAccount | undefined {

@@ -80,9 +80,10 @@ export class Caches {
     trim: ({ metadata }) => trimObject({ metadata }),
   });
 
-  readonly removed: Cache<objects.ConfigMap> = new Cache(resources.CONFIG_MAPS, {
+  readonly removed: Cache<objects.ConfigMap, "node" | "key"> = new Cache(resources.CONFIG_MAPS, {
     namespace: names.NAMESPACE,
     ...named(names.REMOVED_HOSTS_NAME),
+    indexes: { node: ({ data }) => Object.keys(data ?? {}), key: ({ data }) => given(...Object.values(data ?? {})) },
   });
 
   readonly config: Cache<RollcallConfig> = new Cache(resources.CONFIGS, named(names.CONFIG_NAME));

@@ -93,7 +93,8 @@ export function planReplacement({
   const oldSerial = identity.serial ?? current?.serial;
   const oldHardware =
     serial === oldSerial ? {} : { serial: oldSerial, uuid: identity.uuid ?? current?.uuid, mac: current?.mac };
-  const spentSecret = pin?.admittedBy === "Secret" ? (identity.secretHash ?? current?.secretHash) : undefined;
+  // Whatever let the old host in, a secret that it has shown is on its disk.
+  const spentSecret = identity.secretHash ?? (pin?.admittedBy === "Secret" ? current?.secretHash : undefined);
   // Hardware that is expected again, say after a repair, is no longer retired.
   const kept = spec.retired?.map((old) => (serial !== undefined && old.serial === serial ? onlyCredentials(old) : old));
   const retired = retire(

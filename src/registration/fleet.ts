@@ -15,8 +15,10 @@ export interface Fleet {
   /** The Hosts whose pinned key presented this serial. */
   hostsWithSerial(serial: string): readonly Host[];
   hostOfNode(nodeName: string): Host | undefined;
-  /** The key that a node had when `rollcall remove` took it out, or "" if it had none. */
-  removedKey(nodeName: string): string | undefined;
+  /** Whether `rollcall remove` ever took out a node of this name. */
+  isNodeRemoved(nodeName: string): boolean;
+  /** Whether it took out a host with this key, under whatever name. */
+  isKeyRemoved(fingerprint: string): boolean;
   account(host: string): ServiceAccount | undefined;
   /** A pool may still hold a host whose Host is deleted. */
   placement(host: string): Placement | undefined;

@@ -1,8 +1,16 @@
 /** What is still to be done for a Host that was re-created or is being replaced. All of it is derived, so it resumes. */
-import type { Host, HostSpec, Pin } from "../api/host.ts";
+import type { Host, HostSpec, Match, Pin } from "../api/host.ts";
 import { AGENT_ANNOTATIONS, ANNOTATIONS } from "../api/names.ts";
 import type { Machine, Node, ServiceAccount } from "../api/objects.ts";
-import { mirrorAnnotations, pinOf, readMirror, recordedPin, retiredKeysOf } from "../api/pin.ts";
+import {
+  type Mirror,
+  mirrorAnnotations,
+  pinOf,
+  readMirror,
+  recordedPin,
+  retiredKeysOf,
+  retiredSecretsOf,
+} from "../api/pin.ts";
 import type { Fleet } from "./fleet.ts";
 
 export interface Restore {
@@ -15,13 +23,27 @@ export function pendingRestore(host: Host, machine: Machine | undefined): Restor
   const mirror = readMirror(machine);
   if (mirror === undefined) return undefined;
   if (mirror.hostUID !== host.metadata.uid) {
-    const lostKeys = mirror.retiredKeys?.filter((key) => !retiredKeysOf(host).includes(key)) ?? [];
-    const retired = [...(host.spec?.retired ?? []), ...lostKeys.map((keyFingerprint) => ({ keyFingerprint }))];
-    if (lostKeys.length > 0) return { spec: { retired } };
+    const lost = lostRetirements(host, mirror);
+    if (lost.length > 0) return { spec: { retired: [...(host.spec?.retired ?? []), ...lost] } };
     if (mirror.blocked && host.spec?.blocked === undefined) return { spec: { blocked: true } };
   }
-  const pin = recordedPin(host) === undefined ? pinOf({ ...host, status: mirror.pin ?? {} }) : undefined;
+  const pin = hasLostPin(host, mirror) ? pinOf({ ...host, status: mirror.pin ?? {} }) : undefined;
   return pin && { pin };
+}
+
+function lostRetirements(host: Host, { retiredKeys = [], retiredSecrets = [] }: Mirror): Match[] {
+  const kept = new Set([...retiredKeysOf(host), ...retiredSecretsOf(host)]);
+  return [
+    ...retiredKeys.filter((key) => !kept.has(key)).map((keyFingerprint) => ({ keyFingerprint })),
+    ...retiredSecrets.filter((hash) => !kept.has(hash)).map((secretHash) => ({ secretHash })),
+  ];
+}
+
+/** A backup that is older than a replacement brings back a pin that has been retired since. */
+function hasLostPin(host: Host, mirror: Mirror): boolean {
+  const recorded = recordedPin(host);
+  const isRetired = (pin: Pin | undefined) => retiredKeysOf(host).includes(pin?.keyFingerprint ?? "");
+  return recorded === undefined || (isRetired(recorded) && !isRetired(mirror.pin));
 }
 
 export function isAwaitingReplacement(host: Host | undefined): boolean {

@@ -1,6 +1,7 @@
 /** Comparing what a host presents with what its Host expects. */
 import type { Applicant } from "../api/enrolment.ts";
 import { canonicalMatch, type Host, type Match } from "../api/host.ts";
+import { type Refusal, refuse } from "../api/reasons.ts";
 
 /** What the Host expects now: `spec.match` without what has been retired, and with a replacement's serial. */
 export function expectedMatch({ spec }: Host): Match {
@@ -24,11 +25,12 @@ export function disagreements(match: Match, { hardware, keyFingerprint, secretHa
 }
 
 /** Serial and UUID must both agree, because a new board is often given the old one's serial. */
-export function isRetiredHardware(host: Host, applicant: Applicant): boolean {
-  return (host.spec?.retired ?? []).some(({ serial, uuid }) => {
+export function checkNotRetired(host: Host | undefined, applicant: Applicant): Refusal | undefined {
+  const isRetired = host?.spec?.retired?.some(({ serial, uuid }) => {
     const hardware = canonicalMatch({ serial, uuid });
     return Object.keys(hardware).length > 0 && disagreements(hardware, applicant).length === 0;
   });
+  return isRetired ? refuse("Blocked", `this hardware was retired from ${host?.metadata.name}`) : undefined;
 }
 
 /** With no digests on record, any hardware will do: the first check-in records them. */

@@ -32,7 +32,7 @@ export function recoveryCandidates(csrs: readonly Csr[], readCsr: ReadCsr, fleet
 }
 
 function knownNode(name: string | undefined, fleet: Fleet): Node | undefined {
-  if (name === undefined || fleet.removedKey(name) !== undefined) return undefined;
+  if (name === undefined || fleet.isNodeRemoved(name)) return undefined;
   const host = hostForName(name, fleet);
   return host?.spec?.blocked || isAwaitingReplacement(host) ? undefined : fleet.node(name);
 }
