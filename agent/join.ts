@@ -1,26 +1,21 @@
 /** One attempt to register: enrol, annotate, and fetch kubelet's certificate if it needs one. */
-import type { KubeConfig } from "@kubernetes/client-node/dist/config.js";
 import { CONDITIONS, findCondition } from "../src/api/conditions.ts";
 import type { Grant } from "../src/api/enrolment.ts";
 import { NODE_USER_PREFIX } from "../src/api/names.ts";
-import { type Machine, timestamp } from "../src/api/objects.ts";
-import { hasStatus } from "../src/kube/api-error.ts";
+import type { Machine } from "../src/api/objects.ts";
 import type { Kube } from "../src/kube/client.ts";
 import type { Family } from "../src/net/address.ts";
-import { fingerprintOf, pointOf } from "../src/pki/keys.ts";
 import { sleep } from "../src/runtime/backoff.ts";
 import { annotate, awaitPromotion, claimOf } from "./annotate.ts";
 import type { Attempt } from "./attempt.ts";
-import { bootstrapCredential, type Credential, hostClient, nodeCredential, readKubeconfig } from "./credentials.ts";
+import { hostClient, readKubeconfig } from "./credentials.ts";
 import type { Disk } from "./disk.ts";
-import { enrol } from "./enrol.ts";
 import { discoverFacts, type Facts } from "./facts.ts";
 import { fetchCertificate } from "./fetch-certificate.ts";
 import { discoverFqdn } from "./fqdn.ts";
-import { loadOrCreateHostKey } from "./host-key.ts";
-import { readKubeletCertificate } from "./kubelet-files.ts";
+import { type KubeletCertificate, readKubeletCertificate } from "./kubelet-files.ts";
+import { obtainGrant } from "./obtain-grant.ts";
 
-const JOIN_SECRET = "/etc/rollcall/join-secret";
 const SECOND_FAMILY = { atMostMs: 10_000, lookEveryMs: 200 };
 
 export interface Registration {
@@ -38,71 +33,35 @@ export async function join(attempt: Attempt, afterwards?: Afterwards): Promise<R
   const config = readKubeconfig(disk);
   const opened: Kube[] = [];
   try {
-    const { credential, grant: fullGrant } = await obtainGrant(attempt, config, opened);
+    const { credential, grant: fullGrant, rejected } = await obtainGrant(attempt, config, opened);
     const { token, ...grant } = fullGrant;
     const kube = hostClient(config, credential, token);
     opened.push(kube);
 
     const facts = await awaitAddresses(attempt, grant.families);
     const fqdn = await discoverFqdn(disk, facts.nodeName, facts.addresses[0]);
-    const machine = await awaitPromotion(
-      attempt,
-      kube,
-      await annotate(kube, grant.host, claimOf(facts, fqdn), signal),
-      facts,
-    );
+    const annotated = await annotate(kube, grant.host, claimOf(facts, fqdn), signal);
+    const machine = await awaitPromotion(attempt, kube, annotated, facts);
 
-    const { transport } = kube;
-    if (needsCertificate(disk, grant, facts, transport.serverNow()))
-      await fetchCertificate(attempt, kube, facts.nodeName);
+    const registration = { grant, facts, serverNow: () => kube.transport.serverNow() };
+    if (needsCertificate(disk, registration, rejected)) await fetchCertificate(attempt, kube, facts.nodeName);
     const refusal = findCondition(machine, CONDITIONS.addressesValid)?.message;
     const message = `${facts.nodeName} at ${facts.addresses.join(", ")}${refusal ? `, although ${refusal}` : ""}`;
     progress.report({ state: "Registered", message });
     await afterwards?.(kube, machine);
-    return { grant, facts, serverNow: () => transport.serverNow() };
+    return registration;
   } finally {
     for (const kube of opened) kube.transport.close();
   }
 }
 
 /** By the API server's clock, so that a host with a wrong one neither keeps a dead certificate nor drops a good one. */
-export function needsCertificate(disk: Disk, grant: Registration["grant"], facts: Facts, serverNow: Date): boolean {
+export function needsCertificate(disk: Disk, registration: Registration, rejected?: KubeletCertificate): boolean {
+  const { grant, facts, serverNow } = registration;
   if (grant.certificates !== "Rollcall") return false;
   const current = readKubeletCertificate(disk, "client");
-  return current?.commonName !== NODE_USER_PREFIX + facts.nodeName || current.expiresAt <= serverNow;
-}
-
-/** Kubelet's credential comes first, since it can get a running node adopted. The API server says if it still holds. */
-async function obtainGrant(
-  attempt: Attempt,
-  config: KubeConfig,
-  opened: Kube[],
-): Promise<{ credential: Credential; grant: Grant }> {
-  const { disk, progress } = attempt;
-  const hostKey = loadOrCreateHostKey(disk);
-  progress.fingerprint = fingerprintOf(pointOf(hostKey));
-  const { nodeName, addresses, hardware } = discoverFacts(disk);
-  const [client, serving] = [readKubeletCertificate(disk, "client"), readKubeletCertificate(disk, "server")];
-  const statement = {
-    nodeName,
-    address: addresses[0],
-    hardware,
-    secret: disk.read(JOIN_SECRET)?.trim() || undefined,
-    clientCertificateExpiresAt: client && timestamp(client.expiresAt),
-    servingCertificateExpiresAt: serving && timestamp(serving.expiresAt),
-  };
-  const enrolAs = async (credential: Credential) => {
-    opened.push(credential.kube);
-    return { credential, grant: await enrol(attempt, credential, hostKey, statement) };
-  };
-  if (client?.commonName?.startsWith(NODE_USER_PREFIX)) {
-    try {
-      return await enrolAs(nodeCredential(config, client));
-    } catch (error) {
-      if (!hasStatus(error, 401)) throw error;
-    }
-  }
-  return enrolAs(bootstrapCredential(config));
+  if (current?.commonName !== NODE_USER_PREFIX + facts.nodeName) return true;
+  return current.expiresAt <= serverNow() || current.pem === rejected?.pem;
 }
 
 /** Waits for a first address without end, since an empty claim is never right, and for the rest for a while. */

@@ -1,6 +1,6 @@
 /** Kubelet's certificates on disk, laid out as its own certificate store expects. */
 import type { KeyObject } from "node:crypto";
-import { type CertificateSummary, readCertificate } from "../src/pki/certificate.ts";
+import { type CertificateSummary, isKeyPair, readCertificate } from "../src/pki/certificate.ts";
 import type { Disk } from "./disk.ts";
 
 const PKI = "/var/lib/kubelet/pki";
@@ -12,9 +12,10 @@ export interface KubeletCertificate extends CertificateSummary {
   readonly pem: string;
 }
 
+/** A damaged file counts as absent. */
 export function readKubeletCertificate(disk: Disk, purpose: "client" | "server"): KubeletCertificate | undefined {
   const pem = disk.readLinked(`${PKI}/kubelet-${purpose}-current.pem`) ?? "";
-  const summary = pem.includes("PRIVATE KEY-----") ? readCertificate(pem) : undefined;
+  const summary = pem !== "" && isKeyPair(pem) ? readCertificate(pem) : undefined;
   return summary && { ...summary, pem };
 }
 

@@ -58,5 +58,5 @@ function hasDrifted(disk: Disk, last: Registration): boolean {
   const isOnlyLoss = !facts.isComplete && facts.addresses.every((address) => last.facts.addresses.includes(address));
   const { addresses, isComplete, mtu } = last.facts;
   const now = isOnlyLoss ? { ...facts, addresses, isComplete, mtu } : { ...facts, mtu: facts.mtu ?? mtu };
-  return !isDeepStrictEqual(now, last.facts) || needsCertificate(disk, last.grant, last.facts, last.serverNow());
+  return !isDeepStrictEqual(now, last.facts) || needsCertificate(disk, last);
 }

@@ -1,4 +1,4 @@
-import { X509Certificate } from "node:crypto";
+import { createPrivateKey, X509Certificate } from "node:crypto";
 
 export interface CertificateSummary {
   readonly commonName: string | undefined;
@@ -12,5 +12,14 @@ export function readCertificate(pem: string | Buffer): CertificateSummary | unde
     return { commonName: /^CN=(.*)$/m.exec(subject)?.[1], expiresAt: new Date(validTo) };
   } catch {
     return undefined;
+  }
+}
+
+/** Whether a PEM file holds a certificate together with its own private key. */
+export function isKeyPair(pem: string): boolean {
+  try {
+    return new X509Certificate(pem).checkPrivateKey(createPrivateKey(pem));
+  } catch {
+    return false;
   }
 }

@@ -4,6 +4,7 @@ import { CompactSign } from "jose";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { generateKey, jwkOf, pointOf } from "../../src/pki/keys.ts";
 import { answerTo, bootstrapClient, signed } from "../lab/applicant.ts";
+import { createAuthority, issueCertificate } from "../lab/certificates.ts";
 import { runProcess } from "../lab/processes.ts";
 import { bundle, startRollcall } from "../lab/rollcall.ts";
 
@@ -117,6 +118,26 @@ describe("the agent", () => {
     await host.write({ "var/lib/kubelet/pki/kubelet-client-current.pem": "\0\0\0\0" });
     await host.join();
     expect((await lab.phase("w05", "Joined")).status.nodeName).toBe("w05");
+  });
+
+  const DAMAGED = {
+    "from another cluster": (subject) => issueCertificate(subject, createAuthority("another cluster")),
+    "with another's key": (subject) => ({
+      ...lab.cluster.issueClientCertificate(subject),
+      key: createAuthority("x").key,
+    }),
+  };
+  test.each(Object.keys(DAMAGED))("replaces a kubelet certificate %s, and only once", async (damage) => {
+    const hostname = `w06-${Object.keys(DAMAGED).indexOf(damage)}`;
+    const host = await lab.listedHost({ hostname });
+    const current = "var/lib/kubelet/pki/kubelet-client-current.pem";
+    const { cert, key } = DAMAGED[damage]({ commonName: `system:node:${hostname}`, groups: ["system:nodes"] });
+    await host.write({ [current]: cert + key });
+    expect(await host.agent("once", "--timeout=10").exited).toMatchObject({ exitCode: 0 });
+    const issued = await host.read(current);
+    expect(issued).not.toBe(cert + key);
+    await host.join();
+    expect(await host.read(current)).toBe(issued);
   });
 
   test("says in one line that the API is away, and exits 3 when its time is up", async () => {
