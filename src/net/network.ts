@@ -30,6 +30,11 @@ export function findNetwork(networks: readonly Network[], address: Address): Net
   return networks.find((network) => network.family === family && parsed.match(network.base, network.prefixLength));
 }
 
+export function isInNetwork(address: Address, cidr: string): boolean {
+  const network = parseNetwork(cidr);
+  return network !== undefined && findNetwork([network], address) !== undefined;
+}
+
 export function overlaps(a: Network, b: Network): boolean {
   return a.family === b.family && a.base.match(b.base, Math.min(a.prefixLength, b.prefixLength));
 }
