@@ -3,7 +3,7 @@ import { Conditions, type Definition, described, text } from "./fields.ts";
 import type { KubeObject } from "./objects.ts";
 import { JOIN_REQUESTS } from "./resources.ts";
 
-export const MAX_SIGNED_REQUEST_LENGTH = 6144;
+const MAX_SIGNED_REQUEST_LENGTH = 6144;
 
 const Spec = v.object({
   requester: described("The user who filed the request. An admission policy holds it to the truth.", text(320)),

@@ -43,9 +43,9 @@ export async function enrol(ctx: Context, applicant: Applicant, { host: name, pi
 }
 
 function checkedIn(host: Host, applicant: Applicant, pin: Pin, now: Date): HostStatus {
-  const kept = pinOf(host) === undefined ? { phase: "Admitted" as const, conditions: [] } : (host.status ?? {});
+  // Nothing that a replaced host left in the status is true of the new one.
+  const known: HostStatus = (pinOf(host) && host.status) ?? { phase: "Admitted", conditions: [] };
   const { hardware, secretHash, clientCertificateExpiresAt, servingCertificateExpiresAt } = applicant;
-  const known: HostStatus = kept;
   const isRecent = now.getTime() - Date.parse(known.lastCheckIn ?? "") < CHECK_IN_RESOLUTION_MS;
   return {
     ...withPin(known, pin),

@@ -1,5 +1,5 @@
-export const MAX_WRONG_SERIALS = 5;
-export const GUESS_WINDOW_MS = 10 * 60_000;
+const MAX_WRONG_SERIALS = 5;
+const GUESS_WINDOW_MS = 10 * 60_000;
 
 /** Counts the distinct wrong serials tried for each name. One host that keeps trying its own serial counts once. */
 export class SerialGuesses {

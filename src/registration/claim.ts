@@ -17,7 +17,7 @@ export interface Claim {
   readonly addresses: readonly NodeAddress[];
 }
 
-export const MAX_CLAIMED_ADDRESSES = 8;
+const MAX_CLAIMED_ADDRESSES = 8;
 
 const INTERNAL_KEYS = [ANNOTATIONS.internalIP, ANNOTATIONS.hostname, ANNOTATIONS.internalDNS];
 
