@@ -104,8 +104,11 @@ test("a listed host joins during a flood, and stored requests, Events and the lo
   const host = await lab.listedHost({ hostname: "w06" });
   const junk = await junkRequests(1000);
   const began = performance.now();
-  const flood = Promise.all([fileRequests(lab, junk), host.join()]);
+  const agent = host.agent("once", "--timeout=120");
+  const flood = Promise.all([fileRequests(lab, junk), agent.exited]);
   expect(await peakStoredRequests(lab, flood)).toBeLessThan(bound + junk.length / 2);
+  expect((await agent.exited).exitCode).toBe(0);
+  await host.kubelet.start(SLOWLY);
   await settles(bound);
   expect(await lab.controller.metric("rollcall_join_requests_evicted_total")).toBeGreaterThan(junk.length);
 
