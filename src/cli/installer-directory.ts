@@ -16,15 +16,26 @@ export interface InstallerDirectory {
 }
 
 const MAX_CONFIG_BYTES = 4 * 1024 * 1024;
+/** What `create ignition-configs`, `agent create pxe-files` and `agent create image` leave behind. */
+const BUILT = ["bootstrap.ign", "boot-artifacts", "agent.x86_64.iso", "agent.aarch64.iso"];
 
 export async function readInstallerDirectory(dir: string): Promise<InstallerDirectory> {
   if (statSync(dir, { throwIfNoEntry: false })?.isDirectory() === false) {
     throw new InputError(`--dir ${dir} is a file: pass the directory that holds install-config.yaml`);
   }
+  // Making the Ignition configs consumes the install config, so one that is here belongs to a new attempt.
+  const installConfig = await installConfigIn(dir);
+  const built = BUILT.find((name) => existsSync(join(dir, name)));
+  if (installConfig === undefined && built !== undefined) {
+    throw new InputError(
+      `${join(dir, built)} is already made, so the installer would not pick up new files: start again from ` +
+        'install-config.yaml in an empty directory, or run "rollcall install" once the cluster is up',
+    );
+  }
   const log = join(dir, ".openshift_install.log");
   const runs = existsSync(log) ? [...readFileSync(log, "utf8").matchAll(/OpenShift Installer v?(4\.\d+)/g)] : [];
   return {
-    installConfig: await installConfigIn(dir),
+    installConfig,
     manifests: ["manifests", "openshift"].flatMap((folder) => manifestsIn(join(dir, folder))),
     version: runs.at(-1)?.[1],
     isAgentBased: ["agent-config.yaml", "cluster-manifests"].some((name) => existsSync(join(dir, name))),

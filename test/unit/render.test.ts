@@ -54,6 +54,16 @@ test("two directories get the same bytes, with LF endings and no secret, and pol
   expect(last("servicemonitor")).toBe(-1);
 });
 
+test("a directory whose Ignition configs are made is refused, unless a new attempt has begun in it", async () => {
+  const late = await directory({ "bootstrap.ign": "{}" });
+  expect(await late.render()).toMatchObject({
+    exitCode: 2,
+    stderr: expect.stringMatching(/bootstrap.ign is already made.*"rollcall install"/),
+  });
+  expect(readdirSync(late.dir)).toEqual(["bootstrap.ign"]);
+  expect((await (await directory({ ...USUAL, "bootstrap.ign": "{}" })).render()).exitCode).toBe(0);
+});
+
 test("each pool gets a MachineConfig under 200 KiB", async () => {
   const { render, named } = await directory();
   await render("--pool=infra,worker");
