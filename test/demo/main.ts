@@ -28,8 +28,8 @@ tell("Starting etcd, kube-apiserver and kube-controller-manager.");
 const lab = new Rollcall(await startCluster());
 const network = hasRealKubelets ? await startNetwork(lab.cluster) : undefined;
 try {
-  await demonstrate();
-  if (keep) await stayUp();
+  const bootStranger = await demonstrate();
+  if (keep) await stayUp(bootStranger);
 } finally {
   await network?.stop();
   await lab.stop();
@@ -73,6 +73,7 @@ async function demonstrate() {
   await rollcall("wait", "w03", "--timeout=40s");
   assert.equal(await lab.machine("x99.example.test"), undefined);
   tell("Three hosts have a linked Node and both certificates. The stranger has nothing.");
+  return () => boot(stranger, refused, Infinity);
 }
 
 /** The same few verbs for a real host and a stand-in. */
@@ -89,13 +90,13 @@ async function build(options) {
 }
 
 /** Kubelet starts when the agent says so, as it does behind rollcall-gate.service. */
-async function boot(host, agent) {
-  await hear(host, agent, /^Registered.*/m);
+async function boot(host, agent, timeoutMs?) {
+  await hear(host, agent, /^Registered.*/m, timeoutMs);
   await host.startKubelet();
 }
 
-async function hear({ name }, agent, pattern) {
-  const [line] = await agent.waitForOutput(pattern);
+async function hear({ name }, agent, pattern, timeoutMs?) {
+  const [line] = await agent.waitForOutput(pattern, { timeoutMs });
   console.log(`  ${name}: ${styleText(line.startsWith("Refused") ? "red" : "green", line.replace(/ key=.*/, ""))}`);
 }
 
@@ -105,15 +106,18 @@ async function rollcall(...args) {
   assert.equal(exitCode, 0);
 }
 
-async function stayUp() {
+async function stayUp(bootStranger) {
   tell("The cluster stays up until Ctrl-C. In another terminal:");
   const cli = `node ${bundle("rollcall")}`;
   const lines = [
     `export KUBECONFIG=${lab.cluster.adminKubeconfig}`,
     `${cli} explain x99`,
     `${cli} approve x99`,
-    "kubectl get hosts,nodes",
+    `${cli} wait x99`,
+    `${cli} hosts -o wide`,
   ];
   console.log(indented(lines.join("\n")));
+  // Its wait fails at shutdown if nobody has approved it, and otherwise "rollcall explain" tells what went wrong.
+  bootStranger().catch(() => {});
   await Promise.race(["SIGINT", "SIGTERM"].map((signal) => once(process, signal)));
 }
