@@ -1,6 +1,9 @@
+import { addressesOfType } from "../api/objects.ts";
+import { CachedFleet } from "../controller/cached-fleet.ts";
 import { Caches } from "../controller/caches.ts";
 import { describeChanges } from "../controller/changes.ts";
 import type { Kube } from "../kube/client.ts";
+import { outsidePolicy } from "../registration/health.ts";
 import { counted } from "./terminal.ts";
 
 /** What a writing controller would do to the cluster as it is now, as lines to print. */
@@ -14,5 +17,16 @@ export async function reportChanges(kube: Kube): Promise<string[]> {
     counted(caches.csrs.size, "CSR"),
   ];
   const verdict = changes.length === 0 ? "nothing would change" : counted(changes.length, "difference");
-  return [...changes, `Looked at ${seen.join(", ")}: ${verdict}.`];
+  const nodes = [...caches.nodes.values()].map((node) => ({
+    name: node.metadata.name,
+    address: addressesOfType(node, "InternalIP")[0] ?? "",
+  }));
+  const outside = outsidePolicy(nodes, new CachedFleet(caches).policy).map((line) => `  ${line}`);
+  const heading =
+    'These Nodes\' claims would be refused, until you mend the policy with "oc edit rollcallconfig cluster":';
+  return [
+    ...changes,
+    `Looked at ${seen.join(", ")}: ${verdict}.`,
+    ...(outside.length > 0 ? [heading, ...outside] : []),
+  ];
 }

@@ -1,6 +1,6 @@
 import { CommanderError } from "commander";
 import { InputError } from "../api/input-error.ts";
-import { ApiError } from "../kube/api-error.ts";
+import { ApiError, hasStatus } from "../kube/api-error.ts";
 import { EXIT } from "../runtime/exit.ts";
 import { describeError } from "../runtime/text.ts";
 import { remark } from "./terminal.ts";
@@ -10,7 +10,8 @@ export function reportFailure(error: unknown): number {
   // Commander has printed its own message, or the help.
   if (error instanceof CommanderError) return error.exitCode === 0 ? EXIT.done : EXIT.usage;
   const remedy = remedyFor(error);
-  remark(`error: ${describeError(error)}${remedy ? `; ${remedy}` : ""}`);
+  const cause = isAbsentKind(error) ? "this cluster lacks a resource that the command needs" : describeError(error);
+  remark(`error: ${cause}${remedy ? `; ${remedy}` : ""}`);
   if (error instanceof InputError) for (const problem of error.problems) remark(`  ${problem}`);
   if (process.env["ROLLCALL_DEBUG"]) console.error(error);
   return error instanceof InputError ? EXIT.usage : EXIT.failed;
@@ -23,7 +24,9 @@ function remedyFor(error: unknown): string | undefined {
   if (error.status === 401) return 'log in again with "oc login"';
   if (error.status === 403) return "ask a cluster administrator for that right";
   if (error.status === 409) return "run the command again";
-  const kindIsAbsent =
-    error.status === 404 && /page not found|could not find the requested resource/.test(error.message);
-  return kindIsAbsent ? 'if Rollcall is not installed in this cluster, run "rollcall install"' : undefined;
+  return isAbsentKind(error) ? 'if Rollcall is not installed there, run "rollcall install"' : undefined;
+}
+
+function isAbsentKind(error: unknown): boolean {
+  return hasStatus(error, 404) && /page not found|could not find the requested resource/.test(error.message);
 }

@@ -19,7 +19,8 @@ export async function uninstall(kube: Kube, options: ConfirmOptions): Promise<vo
   const pools = installed.filter(({ kind }) => kind === "MachineConfig").map(poolOf);
   const plan = [
     ...installed.map((object) => `delete ${titleOf(object)}`),
-    `With them go the RollcallConfig and ${counted(hosts.length, "Host")}, which "rollcall inventory export" saves.`,
+    `With them go ${counted(hosts.length, "Host")}, which "rollcall inventory export" saves, and the RollcallConfig, ` +
+      'which "oc get rollcallconfig cluster -o yaml" shows.',
     "Every Node and Machine stays. Nothing will approve kubelet's certificates but the stock approver.",
     ...poolRemovalPlan(installed),
     ...(await rolloutPlan(kube, pools)),

@@ -111,12 +111,15 @@ export function planInstall(survey: Survey, wishes: Wishes, bundles: Bundles): I
   }).flatMap(({ manifests }) => manifests);
 
   const behind = present.map(poolOf).filter((pool) => !pools.includes(pool) && differs(pool));
+  const prune = toPrune(installed, apply);
+  const losesRights = observeOnly && prune.some(({ kind }) => kind === "ClusterRoleBinding");
   const notes = [
+    ...(losesRights ? ['The controller stops acting: no host can join until the next "rollcall install".'] : []),
     ...(abilities.agents ? [] : [`Installing the controller alone, for annotated Machines. ${whyNoAgents(release)}.`]),
     ...configNotes(survey, wishes),
     ...behind.map((pool) => `The agent in pool ${pool} stays as it is: to upgrade it, add --agent ${pool}.`),
   ];
-  return { namespace, apply, prune: toPrune(installed, apply), changedPools: pools.filter(differs), notes };
+  return { namespace, apply, prune, changedPools: pools.filter(differs), notes };
 }
 
 /** A MachineConfig that remembers its `--node-path`, so that an upgrade does not fall back to the image. */

@@ -69,6 +69,9 @@ describe("on OpenShift", () => {
 
   test("--observe-only reports what it would do, with a controller that may change nothing", async () => {
     await lab.createMachine("old", { "machine-node-linker.github.com/internal-ip": "10.1.9.9" });
+    const addresses = [{ type: "InternalIP", address: "10.9.9.9" }];
+    await lab.admin.create(NODES, { metadata: { name: "far" }, status: { addresses } });
+    expect((await lab.cli("doctor")).stderr).toMatch(/^error: this cluster lacks a resource.*"rollcall install"/);
     const report = await succeed(
       "install",
       "--observe-only",
@@ -76,6 +79,9 @@ describe("on OpenShift", () => {
       "--image=m.test/node:24",
     );
     expect(report).toMatch(/old.*10\.1\.9\.9/);
+    expect(report).toMatch(/would be refused.*\n +far: 10.9.9.9 is outside machineNetworks/);
+    expect(report).not.toContain("stops acting");
+    await lab.admin.delete(`${NODES}/far`);
     expect([await controllerMay("list", "nodes"), await controllerMay("patch", "nodes")]).toEqual([true, false]);
     expect(await names(`${RBAC}/namespaces/rollcall/rolebindings`)).toEqual(["rollcall-read"]);
     expect((await lab.admin.get(CONFIG)).spec).toMatchObject({
@@ -115,7 +121,7 @@ describe("on OpenShift", () => {
   test("going back to --observe-only asks, and takes the write grants away", async () => {
     expect(await refused("install", "--observe-only")).toContain("--yes");
     expect(await controllerMay("patch", "nodes")).toBe(true);
-    await succeed("install", "--observe-only", "--yes");
+    expect(await succeed("install", "--observe-only", "--yes")).toContain("no host can join until");
     expect(await controllerMay("patch", "nodes")).toBe(false);
     expect(await names(POLICIES)).toHaveLength(3);
   });
