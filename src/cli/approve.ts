@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError } from "commander";
 import { InputError } from "../api/input-error.ts";
 import { type Asking, describeAsking } from "../registration/claimants.ts";
-import { planApproval } from "../registration/decisions.ts";
+import { planApproval, undoBlockFirst } from "../registration/decisions.ts";
 import { acceptsName } from "../registration/fleet.ts";
 import { disagreements, expectedMatch } from "../registration/match.ts";
 import { clusterOf, command, whoAmI } from "./command.ts";
@@ -38,6 +38,7 @@ async function run(typed: string, options: ApproveOptions, running: Command): Pr
   const applicant = chooseApplicant(found, options.fingerprint);
   const keyFingerprint = applicant?.keyFingerprint ?? options.fingerprint;
   if (keyFingerprint === undefined) {
+    if (host?.spec?.blocked) throw new Error(undoBlockFirst(name));
     if (host?.status?.keyFingerprint !== undefined)
       return print(`${name} is already admitted, and nobody else is asking.`);
     throw new InputError(

@@ -5,6 +5,7 @@ import { kubeconfigSource } from "../kube/kubeconfig.ts";
 import { Transport } from "../kube/transport.ts";
 import { command } from "./command.ts";
 import { tableOf } from "./host-lookup.ts";
+import { STATES } from "./host-rows.ts";
 import { printLines } from "./terminal.ts";
 
 /** Each shell hands the line back to us, so that completion never falls behind the commands. No match means files. */
@@ -14,6 +15,7 @@ const SCRIPTS: Readonly<Record<string, readonly string[]>> = {
     "complete -o default -F _rollcall rollcall",
   ],
   zsh: [
+    "(( $+functions[compdef] )) || { autoload -U compinit && compinit -i; }",
     "_rollcall() {",
     '  local -a found=(${(f)"$(rollcall completion zsh --line "${words[1,CURRENT]}" 2>/dev/null)"})',
     "  compadd -a found || _files",
@@ -28,6 +30,7 @@ const GIVE_UP_AFTER_MS = 3000;
 export function completionCommand(): Command {
   return command("completion", "Print the script that completes commands, flags and host names in a shell", [
     "source <(rollcall completion bash)",
+    "source <(rollcall completion zsh)",
     "rollcall completion fish | source",
   ])
     .addArgument(new Argument("<shell>").choices(Object.keys(SCRIPTS)))
@@ -52,6 +55,7 @@ async function candidates(root: Command, words: readonly string[], partial: stri
   const awaitsValue = options.find(
     ({ long, short, required }) => required && [long, short].includes(words.at(-1) ?? ""),
   );
+  if (awaitsValue?.long === "--state") return STATES;
   if (awaitsValue !== undefined) return awaitsValue.argChoices ?? [];
   if (partial.startsWith("-")) return [...new Set(options.flatMap(({ long }) => long ?? []))];
   if (current.commands.length > 0) return current.commands.map((child) => child.name());

@@ -1,7 +1,7 @@
 import { createInterface } from "node:readline/promises";
 import type { Command } from "commander";
 import { InputError } from "../api/input-error.ts";
-import { printLines } from "./terminal.ts";
+import { printLines, remark } from "./terminal.ts";
 
 export interface ConfirmOptions {
   readonly dryRun?: boolean;
@@ -20,12 +20,15 @@ export async function confirm(plan: readonly string[], { dryRun, yes }: ConfirmO
   throw new Error("cancelled: nothing was changed");
 }
 
-export async function ask(question: string): Promise<boolean> {
+/** Resolves with undefined if there is no answer: after Ctrl-C or Ctrl-D, or once the signal aborts. */
+export async function ask(question: string, signal?: AbortSignal): Promise<boolean | undefined> {
   if (!process.stdin.isTTY) throw new InputError("there is no terminal to ask on: pass --yes to go ahead");
   const terminal = createInterface({ input: process.stdin, output: process.stderr });
   try {
-    // Ctrl-C and Ctrl-D reject the question, and mean no.
-    return /^y(es)?$/i.test((await terminal.question(`${question} [y/N] `).catch(() => "")).trim());
+    const answer = await terminal.question(`${question} [y/N] `, { signal }).catch(() => undefined);
+    if (answer !== undefined) return /^y(es)?$/i.test(answer.trim());
+    if (!signal?.aborted) remark("");
+    return undefined;
   } finally {
     terminal.close();
   }

@@ -12,6 +12,7 @@ import { goneQuiet, nearExpiry, outsidePolicy, tooSmallMtu } from "../registrati
 import { policyFrom } from "../registration/policy.ts";
 import { describeError } from "../runtime/text.ts";
 import { tableOf } from "./host-lookup.ts";
+import { rowsOf } from "./host-rows.ts";
 import { releaseOf } from "./installed.ts";
 import { counted } from "./terminal.ts";
 
@@ -35,9 +36,10 @@ function check(name: string, level: "warn" | "fail", problems: readonly string[]
 
 export async function examine(kube: Kube): Promise<Check[]> {
   const cluster = { name: "cluster" };
-  const [hosts, nodeRows, release, infrastructure, network, config, deployments, unenforced, cronJobs, csrs] =
+  const [hosts, requests, nodeRows, release, infrastructure, network, config, deployments, unenforced, cronJobs, csrs] =
     await Promise.all([
       kube.list(resources.HOSTS),
+      kube.list(resources.JOIN_REQUESTS, { namespace: NAMESPACE }),
       tableOf(kube, resources.NODES),
       releaseOf(kube),
       kube.get(resources.INFRASTRUCTURES, cluster),
@@ -99,6 +101,17 @@ export async function examine(kube: Kube): Promise<Check[]> {
       ],
       "no blanket approver is at work",
       "whatever approves every CSR lets in anyone who has the bootstrap credential: stop it",
+    ),
+    check(
+      "hosts",
+      "warn",
+      rowsOf(hosts, requests).flatMap(({ name, host, state, reason }) =>
+        host === undefined || state === "Blocked" || (state === "Joined" && !reason)
+          ? []
+          : `${name}: ${reason ?? state}`,
+      ),
+      "no listed host is waiting or refused",
+      "see why: rollcall explain NAME",
     ),
     check(
       "nodes",

@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import { isPending } from "../api/csr.ts";
 import { isReady, type KubeObject } from "../api/objects.ts";
 import { pinOf } from "../api/pin.ts";
-import { CSRS, MACHINES, NODES } from "../api/resources.ts";
+import { CSRS, HOSTS, MACHINES, NODES } from "../api/resources.ts";
 import { CachedFleet } from "../controller/cached-fleet.ts";
 import { Caches } from "../controller/caches.ts";
 import { contentOf } from "../controller/csrs.ts";
@@ -56,10 +56,11 @@ async function gather(kube: Kube, found: Found): Promise<Case> {
     caches.network,
     ...(host?.status?.pool ? [caches.pools] : []),
   ];
-  const [csrs, misnamed] = await Promise.all([
+  const [csrs, misnamed, listedAs] = await Promise.all([
     // A joined host's certificates are in its status, and the list is long after many have joined.
     machine === undefined || (host?.status?.phase === "Joined" && isReady(node)) ? [] : kube.list(CSRS),
     findMisnamed(found),
+    findListing(kube, found),
     ...policySources.map((cache) => cache.load(kube)),
   ]);
   put(caches.hosts, host);
@@ -75,6 +76,7 @@ async function gather(kube: Kube, found: Found): Promise<Case> {
     ...found,
     nodeName,
     misnamed,
+    listedAs,
     fleet,
     policy: fleet.policy,
     pool: poolSource(fleet.placement(name)),
@@ -87,6 +89,13 @@ async function gather(kube: Kube, found: Found): Promise<Case> {
 
 function put<T extends KubeObject, I extends string>(store: Store<T, I>, object: T | undefined): void {
   if (object !== undefined) store.set(keyOf(object.metadata), object);
+}
+
+async function findListing(kube: Kube, { host, asking }: Found): Promise<string | undefined> {
+  const serial = host === undefined ? asking[0]?.hardware.serial : undefined;
+  if (serial === undefined) return undefined;
+  const hosts = await kube.list(HOSTS);
+  return hosts.find((other) => pinOf(other) === undefined && expectedMatch(other).serial === serial)?.metadata.name;
 }
 
 async function findMisnamed({ host, asking, requests }: Found): Promise<Asking | undefined> {

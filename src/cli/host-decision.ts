@@ -1,5 +1,6 @@
 import type { HostSpec } from "../api/host.ts";
 import { isReady, type Node } from "../api/objects.ts";
+import { pinOf } from "../api/pin.ts";
 import { HOSTS } from "../api/resources.ts";
 import { hasStatus } from "../kube/api-error.ts";
 import type { Kube } from "../kube/client.ts";
@@ -8,6 +9,11 @@ import type { Found } from "./host-lookup.ts";
 
 export const REVOCATION_LIMIT =
   "Kubernetes cannot revoke a kubelet certificate: until the old host is wiped, it can register its Node again.";
+
+/** Otherwise it is only listed, and holds no key or certificate that the operator need think of. */
+export function hasJoined({ host, machine, node }: Found): boolean {
+  return (pinOf(host) ?? machine ?? node) !== undefined;
+}
 
 export const ETCD_POINTER = [
   "This is a control-plane node, and Rollcall does not touch etcd membership. Remove its member first, as",

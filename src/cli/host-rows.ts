@@ -1,4 +1,4 @@
-/** The fleet as `hosts` and `wait` show it: each Host, and each refused host that has none. */
+/** The fleet as `hosts`, `wait` and `doctor` show it: each Host, and each refused host that has none. */
 import { CONDITIONS, findCondition } from "../api/conditions.ts";
 import { type Host, PHASES } from "../api/host.ts";
 import type { JoinRequest } from "../api/join-request.ts";
@@ -66,25 +66,30 @@ export class HostRows {
   }
 
   #rows(): Row[] {
-    const hosts = [...this.#hosts.values()];
-    const byKey = new Map(hosts.map((host) => [host.status?.keyFingerprint, host]));
-    const refused = [...this.#requests.values()]
-      .filter((request) => request.status?.nodeName && findCondition(request, CONDITIONS.admitted)?.status === "False")
-      .toSorted((a, b) => (a.metadata.creationTimestamp ?? "").localeCompare(b.metadata.creationTimestamp ?? ""));
-    const newest = new Map<string, JoinRequest>();
-    for (const request of refused) {
-      const { nodeName = "", keyFingerprint } = request.status ?? {};
-      const host = byKey.get(keyFingerprint) ?? this.#hosts.get(nodeName) ?? this.#hosts.get(firstLabel(nodeName));
-      newest.set(host?.metadata.name ?? nodeName, request);
-    }
-    const unlisted = [...newest].filter(([name]) => !this.#isSelection && this.#hosts.get(name) === undefined);
-    const rows = [
-      ...hosts.map((host) => rowOf(host, newest.get(host.metadata.name))),
-      ...unlisted.map(([name, request]): Row => ({ name, state: "Unlisted", request, ...cause(request) })),
-    ];
-    const { compare } = new Intl.Collator("en", { numeric: true });
-    return rows.toSorted((a, b) => compare(a.name, b.name));
+    const rows = rowsOf([...this.#hosts.values()], [...this.#requests.values()]);
+    return this.#isSelection ? rows.filter(({ host }) => host !== undefined) : rows;
   }
+}
+
+export function rowsOf(hosts: readonly Host[], requests: readonly JoinRequest[]): Row[] {
+  const byName = new Map(hosts.map((host) => [host.metadata.name, host]));
+  const byKey = new Map(hosts.map((host) => [host.status?.keyFingerprint, host]));
+  const refused = requests
+    .filter((request) => request.status?.nodeName && findCondition(request, CONDITIONS.admitted)?.status === "False")
+    .toSorted((a, b) => (a.metadata.creationTimestamp ?? "").localeCompare(b.metadata.creationTimestamp ?? ""));
+  const newest = new Map<string, JoinRequest>();
+  for (const request of refused) {
+    const { nodeName = "", keyFingerprint } = request.status ?? {};
+    const host = byKey.get(keyFingerprint) ?? byName.get(nodeName) ?? byName.get(firstLabel(nodeName));
+    newest.set(host?.metadata.name ?? nodeName, request);
+  }
+  const unlisted = [...newest].filter(([name]) => !byName.has(name));
+  const rows = [
+    ...hosts.map((host) => rowOf(host, newest.get(host.metadata.name))),
+    ...unlisted.map(([name, request]): Row => ({ name, state: "Unlisted", request, ...cause(request) })),
+  ];
+  const { compare } = new Intl.Collator("en", { numeric: true });
+  return rows.toSorted((a, b) => compare(a.name, b.name));
 }
 
 function rowOf(host: Host, request: JoinRequest | undefined): Row {

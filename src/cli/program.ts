@@ -51,6 +51,8 @@ export function program(): Command {
     .version(RELEASE)
     .option("--kubeconfig <file>", "the kubeconfig to use")
     .option("--context <name>", "the kubeconfig context to use")
+    .commandsGroup("Other:")
+    .helpCommand(true)
     .configureHelp({ showGlobalOptions: true })
     .addHelpText("after", EXAMPLES)
     .exitOverride();

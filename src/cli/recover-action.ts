@@ -16,6 +16,7 @@ import { EXIT, stopSignal } from "../runtime/exit.ts";
 import { createLog } from "../runtime/log.ts";
 import { whoAmI } from "./command.ts";
 import { ask } from "./confirm.ts";
+import { HeldLog } from "./held-log.ts";
 import type { RecoverOptions } from "./recover.ts";
 import { print, printLines, remark } from "./terminal.ts";
 
@@ -30,7 +31,8 @@ export async function recover(options: RecoverOptions): Promise<void> {
   const kube = new Kube(new Transport(source));
   const noServers = { metricsBindAddress: false, healthProbeBindAddress: false } as const;
   const settings = { ...options, ...noServers, leaderElect: true, watchTimeout: DEFAULT_WATCH_TIMEOUT_SECONDS };
-  const controller = new Controller(source, settings, createLog("text"));
+  const log = new HeldLog(createLog("text"));
+  const controller = new Controller(source, settings, log);
   // Loading here turns an unreachable cluster or a missing right into one line, where the controller would retry.
   const [by] = await Promise.all([whoAmI(kube), ...controller.caches.all().map((cache) => cache.load(kube))]);
   if (options.dryRun) {
@@ -44,8 +46,13 @@ export async function recover(options: RecoverOptions): Promise<void> {
     stopSignal(),
     AbortSignal.timeout(Math.min(options.timeout, 2 ** 31 - 1)),
   ]);
+  const mayApprove = async () => {
+    const answer = await log.holdDuring(() => ask("Approve it?", signal));
+    if (answer === undefined) finished.abort();
+    return answer ?? false;
+  };
   const [waitingFor] = await Promise.all([
-    new Recovery(kube, controller, options, by).run(signal).finally(() => finished.abort()),
+    new Recovery(kube, controller, options, by, mayApprove).run(signal).finally(() => finished.abort()),
     controller.run(signal).finally(() => finished.abort()),
   ]);
   if (waitingFor.length === 0)
@@ -59,17 +66,25 @@ class Recovery {
   readonly #controller: Controller;
   readonly #options: RecoverOptions;
   readonly #by: string;
+  readonly #mayApprove: () => Promise<boolean>;
   readonly #began = performance.now();
   /** Each node is asked about once for each kind of certificate, however many CSRs claim its name. */
   readonly #offered = new Set<string>();
   /** Until when each node's serving CSR is still to be expected. */
   readonly #expected = new Map<string, number>();
 
-  constructor(kube: Kube, controller: Controller, options: RecoverOptions, by: string) {
+  constructor(
+    kube: Kube,
+    controller: Controller,
+    options: RecoverOptions,
+    by: string,
+    mayApprove: () => Promise<boolean>,
+  ) {
     this.#kube = kube;
     this.#controller = controller;
     this.#options = options;
     this.#by = by;
+    this.#mayApprove = mayApprove;
   }
 
   /** Resolves with the nodes that are not back. */
@@ -82,7 +97,7 @@ class Recovery {
       const due = candidates.filter(
         ({ hasAgent, nodeName, kind }) => (isGraceOver || !hasAgent) && !this.#offered.has(`${nodeName} ${kind}`),
       );
-      for (const candidate of signal.aborted ? [] : due) await this.#offer(candidate);
+      for (const candidate of due) if (!signal.aborted) await this.#offer(candidate);
 
       const waitingFor = await this.#mastersNotBack(candidates);
       if (signal.aborted || (waitingFor.length === 0 && due.length === 0)) return waitingFor;
@@ -97,7 +112,7 @@ class Recovery {
     printLines(describe(candidate));
     const { yes } = this.#options;
     if (!yes && !process.stdin.isTTY) return print("  not approved: there is no terminal to ask on, and no --yes");
-    if (!yes && !(await ask("Approve it?"))) return;
+    if (!yes && !(await this.#mayApprove())) return;
     const message = `approved by ${this.#by} in "rollcall recover": ${evidence.join("; ")}`;
     const approved = await concludeCsr(this.#kube, csr, "Approved", "RollcallRecovery", message).catch(
       ignoring(404, 409),

@@ -8,7 +8,7 @@ import { ignoring } from "../kube/api-error.ts";
 import type { Kube } from "../kube/client.ts";
 import { clusterOf, command, whoAmI } from "./command.ts";
 import { confirm, type ConfirmOptions, withConfirmOptions } from "./confirm.ts";
-import { ETCD_POINTER, recordDecision, refuseReadyNode, REVOCATION_LIMIT } from "./host-decision.ts";
+import { ETCD_POINTER, hasJoined, recordDecision, refuseReadyNode, REVOCATION_LIMIT } from "./host-decision.ts";
 import { type Found, lookUpKnown } from "./host-lookup.ts";
 import { print } from "./terminal.ts";
 
@@ -39,12 +39,15 @@ async function run(typed: string, options: RemoveOptions, running: Command): Pro
   );
   if (titles.length === 0) return print(`${name} has only asked to join, and there is nothing to remove.`);
   refuseReadyNode(node, options.force);
-  const plan = [
-    `Removing ${name} will:`,
-    ...titles.map((title) => `  delete ${title}`),
+  const consequences = [
     "  retire its key, and never adopt its node again",
     ...(isControlPlane(node) || host?.spec?.role === "ControlPlane" ? ETCD_POINTER : []),
     REVOCATION_LIMIT,
+  ];
+  const plan = [
+    `Removing ${name} will:`,
+    ...titles.map((title) => `  delete ${title}`),
+    ...(hasJoined(found) ? consequences : []),
   ];
   if (!(await confirm(plan, options))) return;
 
@@ -58,7 +61,7 @@ async function run(typed: string, options: RemoveOptions, running: Command): Pro
     eventAbout(subject, { type: "Normal", reason: "Removed", message }, String(Date.now()), new Date()),
   );
   for (const [resource, object] of doomed) if (object !== undefined) await kube.delete(resource, object.metadata);
-  print(`Removed ${name}. Wipe the host, and take it out of your inventory.`);
+  print(`Removed ${name}. ${hasJoined(found) ? "Wipe the host, and take" : "Take"} it out of your inventory.`);
 }
 
 async function rememberRemoval(kube: Kube, { name, nodeName = name, host, machine }: Found): Promise<void> {

@@ -6,6 +6,7 @@ import { CONFIG_NAME } from "../api/names.ts";
 import { isControlPlane, type Node } from "../api/objects.ts";
 import { pinOf } from "../api/pin.ts";
 import { CONFIGS } from "../api/resources.ts";
+import { shellWord } from "../api/shell-word.ts";
 import { planReplacement } from "../registration/decisions.ts";
 import { expectedMatch } from "../registration/match.ts";
 import { ownedKeys } from "../registration/owned-keys.ts";
@@ -71,7 +72,8 @@ async function run(typed: string, options: ReplaceOptions, running: Command): Pr
     expiresAt,
     by,
   });
-  if (!(await confirm(describePlan(found, spec, policy), options))) return;
+  const doubts = options.serial === undefined ? serialDoubts(found, spec) : [];
+  if (!(await confirm([...describePlan(found, spec, policy), ...doubts], options))) return;
   await recordDecision(kube, found, spec);
   print(`Recorded. Follow it with: rollcall wait ${name}`);
 }
@@ -104,6 +106,16 @@ function describePlan({ name, host, node, machine }: Found, spec: HostSpec, { ad
     ...(isControlPlane(node) || host?.spec?.role === "ControlPlane" ? ETCD_POINTER : []),
     ...(host?.spec?.blocked ? [`${name} stays blocked until "rollcall block ${name} --undo".`] : []),
     REVOCATION_LIMIT,
+  ];
+}
+
+/** The inventory may name the new hardware, or only have a typo that an approval once got past. */
+function serialDoubts({ name, host }: Found, { replacement }: HostSpec): string[] {
+  const old = pinOf(host) && host?.status?.identity?.serial;
+  if (old === undefined || old === replacement?.serial) return [];
+  return [
+    `The inventory's serial is not the one that ${name} has, so this expects new hardware. ` +
+      `For a reimage, pass --serial=${shellWord(old)}`,
   ];
 }
 

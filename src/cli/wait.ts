@@ -6,7 +6,7 @@ import { formatDuration } from "../runtime/duration.ts";
 import { EXIT } from "../runtime/exit.ts";
 import { clusterOf, command, durationMs } from "./command.ts";
 import { HostRows, type Row } from "./host-rows.ts";
-import { counted, LiveLines, print, printLines, table } from "./terminal.ts";
+import { counted, LiveLines, print, printLines, remark, table, warn } from "./terminal.ts";
 
 interface WaitOptions {
   readonly selector?: string;
@@ -56,6 +56,7 @@ async function run(typed: readonly string[], options: WaitOptions, running: Comm
   const isDone = () => rows.length >= least && stragglers().length === 0;
   const progress = process.stdout.isTTY ? liveProgress() : plainProgress();
 
+  if (rows.length === 0) remark(`No Host ${options.selector ? "has these labels" : "is listed"} yet.`);
   progress.show(rows, summary());
   if (!isDone()) {
     for await (const latest of source.follow(deadline)) {
@@ -65,11 +66,15 @@ async function run(typed: readonly string[], options: WaitOptions, running: Comm
     }
   }
   progress.end();
+  // Anybody can ask for a name, so a refusal does not keep a joined host from counting.
+  const troubled = rows.filter(({ state, reason }) => state === "Joined" && reason !== undefined);
+  warn(troubled.map(({ name, reason }) => `${name} has joined, but shows ${reason}: see "rollcall explain ${name}"`));
   if (isDone()) return print(`${summary()}.`);
   print(`${summary()} after ${formatDuration(options.timeout)}.`);
   printLines(lines(stragglers()));
   const [first] = stragglers();
   if (first !== undefined) print(`Find out why with: rollcall explain ${first.name}`);
+  else print("No other Host is there to wait for. To see those that ask unlisted: rollcall hosts --state Unlisted");
   process.exitCode = EXIT.waiting;
 }
 

@@ -38,7 +38,7 @@ export function planApproval({
     ([field, value]) => applicant?.hardware[field as "serial" | "uuid"] !== value,
   );
   const approval = { keyFingerprint, hardwareDigests: applicant?.hardwareDigests, by };
-  if (spec.blocked) return no(`${name} is blocked: run "rollcall block ${name} --undo" first`);
+  if (spec.blocked) return no(undoBlockFirst(name));
 
   if (pin?.keyFingerprint === keyFingerprint) {
     if (applicant === undefined) return no(`${name} is already pinned to that key`);
@@ -58,6 +58,10 @@ export function planApproval({
   }
   const retired = retire(spec, canonicalMatch({ keyFingerprint: pin?.keyFingerprint }));
   return { ok: true, spec: { ...spec, approval: { ...approval, keepNode: keepNode || undefined }, retired } };
+}
+
+export function undoBlockFirst(name: string): string {
+  return `${name} is blocked: run "rollcall block ${name} --undo" first`;
 }
 
 export interface ReplacementRequest {

@@ -18,6 +18,8 @@ export interface AdmissionCase {
   readonly asking: readonly Asking[];
   /** One that has this Host's serial and asks for another name. */
   readonly misnamed: Asking | undefined;
+  /** Where there is no Host: one that waits, under another name, for the serial of the host that asks. */
+  readonly listedAs: string | undefined;
   readonly policy: Policy;
   readonly now: Date;
 }
@@ -67,7 +69,7 @@ function silence({ host, node, misnamed, now }: AdmissionCase): Finding {
   }
   if (replacement === undefined) {
     const remedy = node === undefined ? undefined : "if its pool has no agent yet: rollcall install --agent POOL";
-    return blocked("request", refuse("NeverHeardFrom", "never heard from"), remedy);
+    return blocked("request", refuse("NeverHeardFrom"), remedy);
   }
   if (node !== undefined && node.metadata.uid !== replacement.nodeUID) return staleFinding(node);
   if (node !== undefined) return blocked("admission", refuse("AwaitingController", "the old Node is not deleted yet"));
@@ -87,12 +89,16 @@ function staleFinding(node: Node): Finding {
   );
 }
 
-function refusedFinding(asking: Asking, { host, node, policy }: AdmissionCase): Finding {
+function refusedFinding(asking: Asking, { host, node, listedAs, policy }: AdmissionCase): Finding {
   const refusal = asking.refusal ?? refuse("AwaitingController");
   const approve = `rollcall approve NAME --fingerprint ${asking.keyFingerprint}`;
   const because = (cause: string): Refusal => ({ ...refusal, message: `${refusal.message}: ${cause}` });
   switch (refusal.reason) {
     case "NotListed":
+      if (listedAs !== undefined) {
+        const rename = `on the host: hostnamectl set-hostname ${listedAs}`;
+        return blocked("admission", because(`its serial is listed as ${listedAs}`), rename);
+      }
       return blocked("admission", because(whyNotListed(asking, host, policy)), approve);
     case "DuplicateSerial":
     case "SerialSuspended":

@@ -26,7 +26,9 @@ export function recoveryCandidates(csrs: readonly Csr[], readCsr: ReadCsr, fleet
   }
   return [...groups.values()].flatMap(([newest, ...older]) => {
     const rivals =
-      older.length === 0 ? [] : [`${older.length} older CSRs ask for the same; kubelet files one every 15 minutes`];
+      older.length === 0
+        ? []
+        : [`it is the newest of ${older.length + 1} that ask for the same; kubelet files one every 15 minutes`];
     return newest === undefined ? [] : { ...newest, evidence: [...newest.evidence, ...rivals] };
   });
 }

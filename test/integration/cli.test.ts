@@ -1,3 +1,6 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { stripVTControlCharacters } from "node:util";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import { bootstrapClient } from "../lab/applicant.ts";
@@ -137,12 +140,18 @@ describe("explain", () => {
       message: expect.stringContaining("dhcp-17"),
       remedy: "on the host: hostnamectl set-hostname w10",
     });
+    await expectBlocker("dhcp-17", {
+      message: expect.stringContaining("its serial is listed as w10"),
+      remedy: "on the host: hostnamectl set-hostname w10",
+    });
     const host = await lab.host({ hostname: "w10", serial: "TYPO10" });
     await host.register();
     const { message, remedy } = await blocker("w10");
     expect(message).toContain("does not have the listed serial LATER10");
     expect((await lab.cli(...remedy.split(" ").slice(1))).exitCode).toBe(0);
     expect((await host.register()).exitCode).toBe(0);
+
+    expect((await lab.cli("replace", "w10", "--dry-run")).stdout).toContain("For a reimage, pass --serial=TYPO10");
 
     await expectBlocker("w10", { step: "Node", reason: "AwaitingNode" });
     await host.kubelet.register();
@@ -171,6 +180,10 @@ describe("explain", () => {
   test("a stranger does not block a running node, and a host's serial stays one word in the remedy", async () => {
     await (await lab.host({ hostname: "w3", serial: "X'; rm -rf / #" })).register();
     expect(await blocker("w3")).toBeUndefined();
+    expect(await lab.cli("wait", "w3")).toMatchObject({
+      exitCode: 0,
+      stderr: expect.stringContaining("w3 has joined, but shows NameTaken"),
+    });
     await lab.markUnreachable("w3");
     const { remedy } = await blocker("w3");
     const { stdout } = await runProcess(["sh", "-c", `rollcall() { printf '%s\\n' "$@"; }; ${remedy}`]);
@@ -211,6 +224,16 @@ describe("explain", () => {
   });
 });
 
+test("a host that is only listed is not said to have a key, and a blocked one is not said to be admitted", async () => {
+  await lab.list("w5", { match: { serial: "NEVER5" } });
+  expect((await lab.cli("remove", "w5", "--yes")).stdout).toBe(
+    "Removing w5 will:\n  delete Host w5\nRemoved w5. Take it out of your inventory.\n",
+  );
+  await (await lab.listedHost({ hostname: "w6" })).register();
+  await lab.cli("block", "w6");
+  expect(await lab.cli("approve", "w6")).toMatchObject({ exitCode: 1, stderr: expect.stringContaining("w6 --undo") });
+});
+
 describe("doctor", () => {
   async function doctor() {
     const { exitCode, stdout } = await lab.cli("doctor", "-o", "json");
@@ -226,7 +249,8 @@ describe("doctor", () => {
     await lab.admin.patch("/apis/apps/v1/namespaces/rollcall/deployments/controller/status", {
       status: { replicas: 2, readyReplicas: 2, availableReplicas: 2 },
     });
-    const { exitCode, ...checks } = await doctor();
+    const { exitCode, hosts, ...checks } = await doctor();
+    expect(hosts).toBe("warn: w3: NameTaken: w4: InvalidClaim: w10: AwaitingServingCertificate");
     expect([exitCode, new Set(Object.values(checks))]).toEqual([0, new Set(["ok"])]);
 
     await lab.controller.process.stop();
@@ -270,6 +294,7 @@ describe("doctor", () => {
         config: "ok",
         policies: "fail: rollcall-machines is not enforced",
         linker: "fail: Deployment default/linker",
+        hosts,
         approvers: "warn: CronJob default/yes-man",
         nodes: "warn: far: 10.9.9.9 is outside machineNetworks [10.1.0.0/16]",
         mtu: "fail: w2: MTU 1450, needs 1500",
@@ -278,6 +303,33 @@ describe("doctor", () => {
       }),
     );
   });
+});
+
+test.skipIf(lacks("script"))("on a terminal, recover keeps its log off the question, and ends at Ctrl-C", async () => {
+  const bootstrap = await bootstrapClient(lab);
+  for (const name of ["m1", "m2", "m3"]) {
+    await lab.admin.create(NODES, { metadata: { name } });
+    await fileCsr(bootstrap, "client", nodeSubject(name));
+  }
+  const terminal = spawn("script", ["-qec", lab.cliCommand("recover").join(" "), "/dev/null"]);
+  lab.onStop(() => terminal.kill("SIGKILL"));
+  let screen = "";
+  terminal.stdout.on("data", (text) => (screen += text));
+  const questions = () => screen.split("Approve it?").length - 1;
+
+  await eventually(() => expect(questions()).toBe(1));
+  // Its controller logs as it takes the Lease.
+  await eventually(async () => expect((await lab.cli("doctor")).stdout).not.toContain("holds the Lease"));
+  expect(stripVTControlCharacters(screen)).toMatch(/Approve it\? \[y\/N\] $/);
+  terminal.stdin.write("y\r");
+  await eventually(() => expect(questions()).toBe(2));
+  terminal.stdin.write("\u0003");
+  expect(await once(terminal, "close")).toEqual([3, null]);
+  expect([questions(), screen]).toEqual([2, expect.stringContaining("became leader")]);
+  const approved = (await lab.admin.list(CSRS)).filter(
+    ({ status }) => status.conditions?.[0].reason === "RollcallRecovery",
+  );
+  expect(approved).toHaveLength(1);
 });
 
 describe("a mistake gives one line with the remedy", () => {
@@ -320,5 +372,6 @@ test("bash completes commands, flags, their values and host names", async () => 
   expect(await complete("rollcall inventory e")).toBe("export");
   expect(await complete("rollcall replace w2 --s")).toBe("--serial");
   expect(await complete("rollcall hosts -o ")).toBe("wide json yaml");
+  expect(await complete("rollcall hosts --state Unl")).toBe("Unlisted");
   expect(await complete("rollcall explain w1")).toBe("w10");
 });
