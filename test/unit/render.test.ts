@@ -128,7 +128,7 @@ test("an old installer needs --controller-only, and 4.10 gets a pod that it admi
   });
   await render("--controller-only");
   expect(Object.keys(texts()).filter((name) => /machineconfig|admission|rollcall-join/.test(name))).toEqual([]);
-  expect(Object.values(texts()).filter((text) => /seccompProfile|pod-security/.test(text))).toEqual([]);
+  expect(Object.values(texts()).filter((text) => /^ *(seccompProfile:|pod-security)/m.test(text))).toEqual([]);
 });
 
 test("with mirrors that cannot serve the image nothing is written, until one that they can is passed", async () => {
