@@ -175,26 +175,32 @@ describe("an admitted host", () => {
     apiVersion: "machine.openshift.io/v1beta1",
     fieldsType: "FieldsV1",
   };
-  test.each(
-    Object.entries({
-      "spec labels": { spec: { metadata: { labels: { "node-role.kubernetes.io/master": "" } } } },
-      "spec taints": { spec: { taints: [{ key: "a", effect: "NoExecute" }] } },
-      providerID: { spec: { providerID: "x" } },
-      labels: { metadata: { labels: { a: "b" } } },
-      finalizers: { metadata: { finalizers: ["example.test/x"] } },
-      pin: { metadata: { annotations: { "rollcall.internal/pin": "{}" } } },
-      marker: { metadata: { annotations: { "rollcall.internal/host": null } } },
-      phase: { metadata: { annotations: { [`${LINKER}/manage-phase`]: "true" } } },
-      "external address": { metadata: { annotations: { "rollcall.internal/external-ip": "10.1.9.67" } } },
-      "annotation's size limit": { metadata: { annotations: { [`${LINKER}/hostname`]: "x".repeat(5000) } } },
-      managedFields: { metadata: { managedFields: [{ ...owner, fieldsV1: hugeFields }] } },
-      "managedFields of the spec": { metadata: { managedFields: [{ ...owner, fieldsV1: { "f:spec": hugeFields } }] } },
-    }),
-  )("cannot change its Machine's %s", async (_, patch) => {
+  // Most of these would also break the rule on managedFields, so each names the rule that must stop it.
+  const [SPEC, METADATA, ANNOTATIONS] = [
+    "Machine's spec",
+    "labels, finalizers or owners",
+    "only the agent's annotations",
+  ];
+  const annotated = (annotations) => ({ metadata: { annotations } });
+  const ownedAs = (fieldsV1) => ({ metadata: { managedFields: [{ ...owner, fieldsV1 }] } });
+  test.each([
+    ["spec labels", SPEC, { spec: { metadata: { labels: { "node-role.kubernetes.io/master": "" } } } }],
+    ["spec taints", SPEC, { spec: { taints: [{ key: "a", effect: "NoExecute" }] } }],
+    ["providerID", SPEC, { spec: { providerID: "x" } }],
+    ["labels", METADATA, { metadata: { labels: { a: "b" } } }],
+    ["finalizers", METADATA, { metadata: { finalizers: ["example.test/x"] } }],
+    ["pin", ANNOTATIONS, annotated({ "rollcall.internal/pin": "{}" })],
+    ["marker", ANNOTATIONS, annotated({ "rollcall.internal/host": null })],
+    ["phase", ANNOTATIONS, annotated({ [`${LINKER}/manage-phase`]: "true" })],
+    ["external address", ANNOTATIONS, annotated({ "rollcall.internal/external-ip": "10.1.9.67" })],
+    ["annotation's size limit", "holds at most", annotated({ [`${LINKER}/hostname`]: "x".repeat(5000) })],
+    ["managedFields", "its own managedFields", ownedAs(hugeFields)],
+    ["managedFields of the spec", "its own managedFields", ownedAs({ "f:spec": hugeFields })],
+  ])("cannot change its Machine's %s", async (_, rule, patch) => {
     const { status, body } = await evilClient.request("PATCH", `${MACHINES}/evil`, patch);
     expect([status, body.message]).toEqual([
       422,
-      expect.stringMatching(/rollcall-machines.*denied request: (a host may|an agent's)/),
+      expect.stringMatching(`rollcall-machines.*denied request: .*${rule}`),
     ]);
   });
 
