@@ -28,6 +28,7 @@ const FEW = 5;
 const LABELLED = 1000;
 const CHURN_EVERY_MS = 20;
 
+const roleOf = (n: number) => (n === 0 ? "ControlPlane" : "Worker");
 const digest = (text: string) => createHash("sha256").update(text).digest("base64").replace(/=$/, "");
 const SSH_KEYS = (n: number) => [
   `ssh-ed25519 ${digest(`${n}`).repeat(2)}`,
@@ -54,7 +55,7 @@ async function addHosts(lab: Rollcall, numbers: number[]): Promise<void> {
     const [name, keyFingerprint] = [`h${n}`, `SHA256:${digest(`key${n}`)}`];
     await lab.list(
       name,
-      { match: { serial: `SN${n}` }, role: "Worker" },
+      { match: { serial: `SN${n}` }, role: roleOf(n) },
       { labels: { "rollcall.internal/rack": `r${n >> 5}` } },
     );
     const pin = {
@@ -118,7 +119,9 @@ async function labels(lab: Rollcall): Promise<Figure[]> {
   await sleep(2000);
   let ours = 0;
   const counts = await requestsDuring(lab, async () => {
-    ours = await reaching("ours", () => lab.configure({ nodeLabels: { worker: { wave: "ours" } } }));
+    ours = await reaching("ours", () =>
+      lab.configure({ nodeLabels: { worker: { wave: "ours" }, controlPlane: { wave: "ours" } } }),
+    );
     await sleep(2000);
   });
   await process.stop();
@@ -159,33 +162,27 @@ async function commands(lab: Rollcall, size: number): Promise<Figure[]> {
   const inventory = join(lab.cluster.dir, "hosts.csv");
   await writeFile(
     inventory,
-    ["name,serial,role,rack", ...range(size).map((n) => `h${n},SN${n},Worker,r${n >> 5}`)].join("\n"),
+    ["name,serial,role,rack", ...range(size).map((n) => `h${n},SN${n},${roleOf(n)},r${n >> 5}`)].join("\n"),
   );
   const lines = [
-    ...[
-      "hosts",
-      "hosts -o json",
-      "explain h4",
-      "doctor",
-      "wait",
-      "approve h4",
-      "block h4 --undo",
-      "ssh-config",
-      "haproxy-config",
-    ],
-    ...[
-      "replace h4 --force --dry-run",
-      "remove h4 --force --dry-run",
-      "recover --dry-run",
-      "install --dry-run",
-      "uninstall --dry-run",
-    ],
-    ...[
-      "inventory check FILE",
-      "inventory apply FILE --dry-run",
-      "inventory export",
-      "render --dir DIR --inventory FILE",
-    ],
+    "hosts",
+    "hosts -o json",
+    "explain h4",
+    "doctor",
+    "wait",
+    "approve h4",
+    "block h4 --undo",
+    "ssh-config",
+    "haproxy-config",
+    "replace h4 --force --dry-run",
+    "remove h4 --force --dry-run",
+    "recover --dry-run",
+    "install --dry-run",
+    "uninstall --dry-run",
+    "inventory check FILE",
+    "inventory apply FILE --dry-run",
+    "inventory export",
+    "render --dir DIR --inventory FILE",
   ];
   const figures: Figure[] = [];
   for (const line of lines) {
