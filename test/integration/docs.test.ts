@@ -37,7 +37,7 @@ beforeAll(async () => {
       install | uninstall | replace | remove) set -- "$@" --yes ;;
       wait | recover) set -- "$@" --timeout=1s ;;
     esac
-    case $* in *--watch*) stop="timeout --preserve-status 3" ;; esac
+    case $* in *--watch*) stop="timeout --foreground --preserve-status 3" ;; esac
     exec $stop ${process.execPath} ${bundle("rollcall")} "$@"`;
   await writeFiles(
     dir,
