@@ -31,7 +31,7 @@ export async function enrol(
     // Each pause grows with the time taken so far, so a fleet that slows the API server asks it less often.
     const waitedMs = performance.now() - began;
     await sleep(jitter(Math.min(Math.max(POLL.firstMs, waitedMs / 2), POLL.maxMs)), signal);
-    const request = await kube.get(JOIN_REQUESTS, metadata, { signal });
+    const request = await kube.get(JOIN_REQUESTS, metadata, { signal, notOlderThan: metadata.resourceVersion });
     // The controller deletes a request that has expired, and one whose refusal no longer holds.
     if (request === undefined) throw new StartOver();
     if (request.status?.sealedToken !== undefined) return openGrant(request.status.sealedToken, replyKey);

@@ -6,7 +6,7 @@ import { makeCsr } from "../test/lab/certificates.ts";
 import { approveCsr, nodeSubject } from "../test/lab/kubelet-csrs.ts";
 import { ACCOUNTS, CSRS, HOSTS, MACHINES, NODES, REQUESTS } from "../test/lab/paths.ts";
 import type { Rollcall } from "../test/lab/rollcall.ts";
-import { addressOf, millisecondsOf } from "./measure.ts";
+import { addressOf, profile, type Timing } from "./measure.ts";
 
 const RBAC = "/apis/rbac.authorization.k8s.io/v1/namespaces/openshift-machine-api";
 
@@ -22,7 +22,7 @@ export async function createAccount({ admin }: Rollcall, name: string, keyFinger
   await admin.create(`${RBAC}/rolebindings`, { metadata, roleRef: { kind: "Role", ...metadata }, subjects });
 }
 
-export async function joinBarely(lab: Rollcall, numbers: number[]): Promise<number> {
+export async function joinBarely(lab: Rollcall, numbers: number[]): Promise<Timing> {
   const { admin } = lab;
   const prepared = await inParallel(numbers, async (n) => {
     const [name, address] = [`h${n}`, addressOf(n)];
@@ -40,8 +40,8 @@ export async function joinBarely(lab: Rollcall, numbers: number[]): Promise<numb
     await approveCsr(admin, (await admin.create(CSRS, { metadata: { generateName: "csr-" }, spec })).metadata.name);
   }
 
-  return millisecondsOf(() =>
-    inParallel(prepared, async ({ name, address, client, serving, object, fingerprint }) => {
+  return profile(lab, async () => {
+    await inParallel(prepared, async ({ name, address, client, serving, object, fingerprint }) => {
       const status = (path: string, fields: object) => admin.patch(`${path}/status`, { status: fields });
       const [host, machine] = [`${HOSTS}/${name}`, `${MACHINES}/${name}`];
       const addresses = addressList(`InternalIP ${address}`, `Hostname ${name}`);
@@ -61,6 +61,6 @@ export async function joinBarely(lab: Rollcall, numbers: number[]): Promise<numb
       await status(machine, { nodeRef: { kind: "Node", name, uid } });
       await admin.patch(`${NODES}/${name}`, { metadata: { annotations: { "machine.openshift.io/machine": name } } });
       await certify(serving, "kubelet-serving", "server auth");
-    }),
-  );
+    });
+  });
 }

@@ -9,12 +9,23 @@ import { Disk } from "../agent/disk.ts";
 import { Progress } from "../agent/progress.ts";
 import { register } from "../agent/register.ts";
 import { inParallel } from "../src/runtime/parallel.ts";
-import { CSRS } from "../test/lab/paths.ts";
 import { LabHost } from "../test/lab/rollcall-host.ts";
 import type { Rollcall } from "../test/lab/rollcall.ts";
 import { joinBarely } from "./bare-join.ts";
-import { addressOf, type Figure, figure, inLab, median, millisecondsOf, range, requestsDuring } from "./measure.ts";
-import { whenAll } from "./watcher.ts";
+import {
+  addressOf,
+  type Figure,
+  figure,
+  inLab,
+  median,
+  profile,
+  range,
+  requestsDuring,
+  type Timing,
+  timingFigure,
+} from "./measure.ts";
+import { joinByPeers, startPeer } from "./stock-chain.ts";
+import { whenServing } from "./watcher.ts";
 
 export const FLEET_SIZES = [100, 250, 500, 1000];
 const WARM_UP = 50;
@@ -22,24 +33,28 @@ const QUIET = { error() {}, warn() {}, info() {} };
 
 export const fleetFigureName = (size: number, who: string) => `${size} hosts at once: ${who}`;
 
-export async function benchFleet(sizes = FLEET_SIZES): Promise<Figure[]> {
+/** `peers` are the commands of the stock chain. It is run for the first size only, since it takes so long. */
+export async function benchFleet(peers: readonly string[], sizes = FLEET_SIZES): Promise<Figure[]> {
   const figures: Figure[] = [];
   const seconds: number[] = [];
   for (const size of sizes) {
     const rounds = size === sizes[0] ? 3 : 1;
-    const floor = await inLab({ controller: false }, async (lab) =>
-      median(await repeat(rounds, size, (numbers) => joinBarely(lab, numbers))),
-    );
-    const ours = await inLab({}, (lab) => repeat(rounds, size, (numbers) => joinFleet(lab, numbers)));
-    seconds.push(median(ours.map(({ ms }) => ms)) / 1000);
+    const timed = (who: string, runs: Timing[]) => timingFigure(fleetFigureName(size, who), runs);
+    const floor = await inLab({ controller: false }, (lab) => repeat(rounds, size, (all) => joinBarely(lab, all)));
+    const runs = await inLab({}, (lab) => repeat(rounds, size, (all) => joinFleet(lab, all)));
+    const ours = timed("Rollcall", runs);
+    const requests = median(runs.map((run) => run.requests)) / size;
+    seconds.push(ours.value);
+    figures.push(timed("floor", floor), ours);
+    figures.push(figure("  API requests for each host, kubelet's and the signer's included", requests, ""));
+    if (peers.length === 0 || size !== sizes[0]) continue;
+    const theirs = await inLab({ controller: false }, (lab) => {
+      for (const command of peers) startPeer(lab, command);
+      return repeat(1, size, (all) => joinByPeers(lab, all));
+    });
     figures.push(
-      figure(fleetFigureName(size, "floor"), floor / 1000, "s"),
-      figure(fleetFigureName(size, "Rollcall"), seconds.at(-1)!, "s"),
-      figure(
-        "  API requests for each host, kubelet's and the signer's included",
-        median(ours.map(({ requests }) => requests)) / size,
-        "",
-      ),
+      timed("peers", theirs),
+      figure("  Rollcall's speed over theirs", theirs[0]!.seconds / ours.value, "x"),
     );
   }
   return [
@@ -56,7 +71,7 @@ async function repeat<T>(rounds: number, size: number, join: (numbers: number[])
   return results;
 }
 
-async function joinFleet(lab: Rollcall, numbers: number[]): Promise<{ ms: number; requests: number }> {
+async function joinFleet(lab: Rollcall, numbers: number[]): Promise<Timing & { requests: number }> {
   // Each real host has a disk of its own, so their fsyncs must not queue up in this one process.
   const dir = await mkdtemp(join(existsSync("/dev/shm") ? "/dev/shm" : tmpdir(), "rollcall-bench-"));
   const credential = await lab.cluster.bootstrapCredential();
@@ -68,9 +83,7 @@ async function joinFleet(lab: Rollcall, numbers: number[]): Promise<{ ms: number
     );
   });
   await lab.phase(`h${numbers.at(-1)}`, "Listed");
-  const isApproved = ({ spec, status }) =>
-    spec.signerName.endsWith("serving") && status.conditions?.[0].type === "Approved";
-  const { done } = await whenAll(lab.cluster, CSRS, hosts.length, isApproved);
+  const { done } = await whenServing(lab.cluster, hosts.length);
 
   const signal = AbortSignal.timeout(10 * 60_000);
   setMaxListeners(0, signal);
@@ -80,15 +93,15 @@ async function joinFleet(lab: Rollcall, numbers: number[]): Promise<{ ms: number
     await host.kubelet.register();
     await host.kubelet.requestServingCertificate();
   }
-  let ms = 0;
+  let timing!: Timing;
   const counts = await requestsDuring(lab, async () => {
-    ms = await millisecondsOf(() => Promise.all([done, ...hosts.map(boot)]));
+    timing = await profile(lab, () => Promise.all([done, ...hosts.map(boot)]));
     await inParallel(numbers, (n) => lab.phase(`h${n}`, "Joined", 120_000), 1);
   });
   await Promise.all(hosts.map((host) => host.stop()));
   await rm(dir, { recursive: true });
   // Reading Hosts is how we wait here; nothing in the product does it.
   const { "GET hosts": _waiting, ...ours } = counts;
-  if (process.env.BENCH_VERBOSE) console.error(ms, ours);
-  return { ms, requests: Object.values(ours).reduce((sum, count) => sum + count, 0) };
+  if (process.env.BENCH_VERBOSE) console.error(timing, ours);
+  return { ...timing, requests: Object.values(ours).reduce((sum, count) => sum + count, 0) };
 }

@@ -17,6 +17,8 @@ const { values, positionals } = parseArgs({
   options: {
     /** A shell command that starts another promoter. It is given an administrator's KUBECONFIG. */
     peer: { type: "string" },
+    /** The same for another approver of CSRs, which joins a fleet together with `peer`. */
+    approver: { type: "string" },
     /** In place of the usual fleet sizes, with commas between. */
     sizes: { type: "string" },
     "churn-minutes": { type: "string", default: "10" },
@@ -32,7 +34,7 @@ const BENCHMARKS: Record<string, () => Figure[] | Promise<Figure[]>> = {
   resident: benchResident,
   promotion: () => benchPromotion(values.peer, sizes),
   latency: benchLatency,
-  fleet: () => benchFleet(sizes),
+  fleet: () => benchFleet(values.peer && values.approver ? [values.peer, values.approver] : [], sizes),
   settled: () => benchSettled(Number(values["churn-minutes"])),
   flood: benchFlood,
   handover: benchHandover,
@@ -51,7 +53,9 @@ console.log(
 for (const name of positionals.length > 0 ? positionals : Object.keys(BENCHMARKS)) {
   console.log(`\n${name}`);
   const figures = await BENCHMARKS[name]!();
-  for (const { name: label, value, unit } of figures)
+  for (const { name: label, value, unit, note } of figures) {
     console.log(`  ${label.padEnd(86)} ${Number(value.toPrecision(3))} ${unit}`);
+    if (note !== undefined) console.log(`      ${note}`);
+  }
   if (name === "fleet" && values.plot) writeFileSync(values.plot, plotFleet(figures));
 }

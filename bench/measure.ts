@@ -1,11 +1,12 @@
 import { readFileSync } from "node:fs";
-import type { LabProcess } from "../test/lab/processes.ts";
+import { LabProcess } from "../test/lab/processes.ts";
 import { type Rollcall, type RollcallOptions, startRollcall } from "../test/lab/rollcall.ts";
 
 export interface Figure {
   readonly name: string;
   readonly value: number;
   readonly unit: string;
+  readonly note?: string;
 }
 
 export const figure = (name: string, value: number, unit: string): Figure => ({ name, value, unit });
@@ -30,6 +31,44 @@ export function addressOf(number: number): string {
 
 export function residentMiB({ pid }: LabProcess, field: "VmRSS" | "VmHWM" = "VmRSS"): number {
   return Number(new RegExp(`${field}:\\s+(\\d+)`).exec(readFileSync(`/proc/${pid}/status`, "utf8"))![1]) / 1024;
+}
+
+const TICKS_PER_SECOND = 100;
+
+function cpuSeconds(pid: number | undefined): number {
+  if (pid === undefined) return 0;
+  const [user, system] = readFileSync(`/proc/${pid}/stat`, "utf8").split(") ")[1]!.split(" ").slice(11);
+  return (Number(user) + Number(system)) / TICKS_PER_SECOND;
+}
+
+export interface Timing {
+  readonly seconds: number;
+  /** CPU seconds, by who spent them. */
+  readonly cpu: Readonly<Record<string, number>>;
+}
+
+/** `work` may resolve with a process that it started, which then counts as the controller. */
+export async function profile(lab: Rollcall, work: () => Promise<unknown>): Promise<Timing> {
+  const { apiServer, etcd, controllerManager } = lab.cluster.processes;
+  const spent = (controller: LabProcess | undefined) => ({
+    "API server": cpuSeconds(apiServer?.pid),
+    etcd: cpuSeconds(etcd?.pid),
+    signer: cpuSeconds(controllerManager?.pid),
+    controller: controller?.running ? cpuSeconds(controller.pid) : 0,
+    "this process": cpuSeconds(process.pid),
+  });
+  const [before, began] = [spent(lab.controller?.process), performance.now()];
+  const started = await work();
+  const seconds = (performance.now() - began) / 1000;
+  const after = Object.entries(spent(started instanceof LabProcess ? started : lab.controller?.process));
+  return { seconds, cpu: Object.fromEntries(after.map(([who, total]) => [who, total - before[who]])) };
+}
+
+/** The median run's time, and where its CPU went. */
+export function timingFigure(name: string, runs: readonly Timing[]): Figure {
+  const { seconds, cpu } = runs.toSorted((a, b) => a.seconds - b.seconds)[runs.length >> 1]!;
+  const parts = Object.entries(cpu).map(([who, spent]) => `${who} ${spent.toFixed(2)}`);
+  return { name, value: seconds, unit: "s", note: `CPU seconds: ${parts.join(", ")}` };
 }
 
 /** The API server holds back each create for 2 s while a CRD is under 5 s old, and that is not what we measure. */

@@ -2,9 +2,20 @@
 import { inParallel } from "../src/runtime/parallel.ts";
 import { linker } from "../test/lab/annotated.ts";
 import { LINKER, MACHINES } from "../test/lab/paths.ts";
-import { startProcess } from "../test/lab/processes.ts";
 import type { Rollcall } from "../test/lab/rollcall.ts";
-import { addressOf, type Figure, figure, inLab, median, millisecondsOf, range } from "./measure.ts";
+import {
+  addressOf,
+  type Figure,
+  figure,
+  inLab,
+  median,
+  millisecondsOf,
+  profile,
+  range,
+  type Timing,
+  timingFigure,
+} from "./measure.ts";
+import { startPeer } from "./stock-chain.ts";
 import { watchFromNow, whenAll } from "./watcher.ts";
 
 const ROUNDS = 3;
@@ -48,10 +59,7 @@ export async function benchPromotion(peer: string | undefined, sizes = [1000, 50
       "floor, addresses only": () => promoteBarely({}),
       "floor, the same writes": () => promoteBarely({ conditions: [PROMOTED] }),
       Rollcall: async () => (await lab.startController({ kubeconfig, wait: false })).process,
-      ...(peer && {
-        peer: async () =>
-          startProcess(["sh", "-c", `exec ${peer}`], { env: { KUBECONFIG: lab.cluster.adminKubeconfig } }),
-      }),
+      ...(peer && { peer: async () => startPeer(lab, peer) }),
     };
 
     let made = 0;
@@ -59,20 +67,18 @@ export async function benchPromotion(peer: string | undefined, sizes = [1000, 50
       const create = (n) => lab.createMachine(`m${n}`, linker({ "internal-ip": addressOf(n), hostname: `m${n}` }));
       await inParallel(range(size - made, made), create);
       made = size;
-      const times: Record<string, number[]> = {};
+      const runs: Record<string, Timing[]> = {};
       for (const [name, start] of range(ROUNDS).flatMap(() => Object.entries(contenders))) {
         await inParallel(range(size), (n) => lab.admin.patch(`${MACHINES}/m${n}/status`, { status: null }));
         const { done } = await whenAll(lab.cluster, MACHINES, size, ({ status }) => status?.addresses);
         let running;
-        const ms = await millisecondsOf(async () => ([running] = await Promise.all([start(), done])));
-        (times[name] ??= []).push(ms / 1000);
+        (runs[name] ??= []).push(await profile(lab, async () => (running = (await Promise.all([start(), done]))[0])));
         await running?.stop();
       }
-      for (const [name, seconds] of Object.entries(times)) {
-        figures.push(figure(`${size} annotated Machines from process start: ${name}`, median(seconds), "s"));
-      }
-      for (const other of Object.keys(times).filter((name) => name !== "Rollcall")) {
-        figures.push(figure(`  Rollcall's speed over: ${other}`, median(times[other]!) / median(times.Rollcall!), "x"));
+      const timed = (who: string) => timingFigure(`${size} annotated Machines from process start: ${who}`, runs[who]!);
+      figures.push(...Object.keys(runs).map(timed));
+      for (const other of Object.keys(runs).filter((name) => name !== "Rollcall")) {
+        figures.push(figure(`  Rollcall's speed over: ${other}`, timed(other).value / timed("Rollcall").value, "x"));
       }
     }
     return figures;

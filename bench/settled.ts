@@ -146,7 +146,7 @@ async function restart(lab: Rollcall): Promise<Figure[]> {
     for (const round of range(3)) {
       if (round > 0) await lab.controller.process.stop();
       const lists = [HOSTS, MACHINES, NODES, "/api/v1/namespaces/rollcall-hosts/serviceaccounts"];
-      times.floor.push(await millisecondsOf(() => Promise.all(lists.map((path) => lab.admin.list(path)))));
+      times.floor.push(await millisecondsOf(() => Promise.all(lists.map((path) => readInPages(lab, path)))));
       times.ours.push(await millisecondsOf(() => lab.startController({ kubeconfig })));
       await sleep(3000);
     }
@@ -156,6 +156,11 @@ async function restart(lab: Rollcall): Promise<Figure[]> {
     figure(`Restart with ${SIZE} settled hosts, to ready: Rollcall`, median(times.ours) / 1000, "s"),
     figure("  writes in three restarts", writesIn(counts), ""),
   ];
+}
+
+async function readInPages(lab: Rollcall, path: string, token = ""): Promise<void> {
+  const { metadata } = await lab.admin.get(`${path}?limit=500&continue=${encodeURIComponent(token)}`);
+  if (metadata.continue) await readInPages(lab, path, metadata.continue);
 }
 
 async function commands(lab: Rollcall, size: number): Promise<Figure[]> {

@@ -2,6 +2,7 @@ import { Agent, get } from "node:https";
 import { createInterface } from "node:readline";
 import type { Json } from "../test/lab/client.ts";
 import type { Cluster } from "../test/lab/cluster.ts";
+import { CSRS } from "../test/lab/paths.ts";
 
 /** Tells when objects reach a state, by one watch. Polling would load the API server that is being measured. */
 export async function watchFromNow(
@@ -34,4 +35,11 @@ export async function whenAll(cluster: Cluster, path: string, count: number, tes
     if (test(object) && seen.add(object.metadata.name).size === count) resolve();
   });
   return { done: promise.finally(() => (clearTimeout(timer), stop())) };
+}
+
+/** `done` resolves once that many serving CSRs are approved. */
+export function whenServing(cluster: Cluster, count: number) {
+  const isApproved = ({ spec, status }: Json) =>
+    spec.signerName.endsWith("serving") && status.conditions?.[0].type === "Approved";
+  return whenAll(cluster, CSRS, count, isApproved);
 }

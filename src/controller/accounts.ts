@@ -1,7 +1,7 @@
 /** A host's own service account, and the Role that gives it one Machine. */
 import { ANNOTATIONS, hostRoleName, HOSTS_NAMESPACE, MACHINE_NAMESPACE } from "../api/names.ts";
-import type { TokenRequest } from "../api/objects.ts";
-import { ROLE_BINDINGS, ROLES, SERVICE_ACCOUNTS } from "../api/resources.ts";
+import type { KubeObject, TokenRequest } from "../api/objects.ts";
+import { type Resource, ROLE_BINDINGS, ROLES, SERVICE_ACCOUNTS } from "../api/resources.ts";
 import { ignoring } from "../kube/api-error.ts";
 import { pathOf } from "../kube/client.ts";
 import { keyOf } from "../kube/store.ts";
@@ -11,7 +11,7 @@ import type { Context } from "./context.ts";
 /** The shortest that the API server allows. */
 const TOKEN_LIFETIME_SECONDS = 600;
 
-/** Roles are not watched. Creating them at each check-in mends any that somebody deleted. */
+/** Roles are not watched. Looking for them at each check-in mends any that somebody deleted. */
 export async function ensureAccount(ctx: Context, name: string, keyFingerprint: string): Promise<void> {
   const { kube, caches, fleet } = ctx;
   await revokeIfInvalid(ctx, name);
@@ -23,10 +23,17 @@ export async function ensureAccount(ctx: Context, name: string, keyFingerprint: 
     metadata: { name, namespace: HOSTS_NAMESPACE, annotations: { [ANNOTATIONS.keyFingerprint]: keyFingerprint } },
     automountServiceAccountToken: false,
   };
-  if (fleet.account(name) === undefined) caches.accounts.remember(await kube.create(SERVICE_ACCOUNTS, account));
+  const isNew = fleet.account(name) === undefined;
+  if (isNew) caches.accounts.remember(await kube.create(SERVICE_ACCOUNTS, account));
+  // To rule out escalation, the API server reads every binding in the namespace for each create, even one that
+  // conflicts. A check-in that relied on the conflict would cost more the larger the fleet is.
+  async function ensure<T extends KubeObject>(resource: Resource<T>, object: T): Promise<void> {
+    if (!isNew && (await kube.get(resource, metadata)) !== undefined) return;
+    await kube.create(resource, object).catch(ignoring(409));
+  }
   // The API server checks a binding against the Role that it names, so the Role comes first.
-  await kube.create(ROLES, { metadata, rules: [{ ...rule, resourceNames: [name] }] }).catch(ignoring(409));
-  await kube.create(ROLE_BINDINGS, { metadata, roleRef, subjects }).catch(ignoring(409));
+  await ensure(ROLES, { metadata, rules: [{ ...rule, resourceNames: [name] }] });
+  await ensure(ROLE_BINDINGS, { metadata, roleRef, subjects });
 }
 
 export async function revokeIfInvalid({ kube, caches, fleet, recorder }: Context, name: string): Promise<void> {

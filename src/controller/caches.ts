@@ -45,7 +45,7 @@ export class Caches {
   readonly machines: Cache<objects.Machine, "holds" | "claims" | "node" | "providerID"> = new Cache(
     resources.MACHINES,
     {
-      trim: trimMachine,
+      trim: (machine) => trimMachine(machine, this.#hasPools),
       indexes: {
         holds: heldBy,
         claims: claimedBy,
@@ -57,6 +57,8 @@ export class Caches {
 
   readonly nodes: Cache<objects.Node, "address" | "providerID"> = new Cache(resources.NODES, {
     trim: trimNode,
+    // A Node is ten times the size of the other kinds.
+    pageSize: 50,
     indexes: { address: heldBy, providerID: ({ spec }) => given(spec?.providerID) },
   });
 

@@ -1,7 +1,7 @@
 /** What the caches keep of each kind. A Node is mostly its image list, and any object is half managedFields. */
 import { isPending, type TrackedCsr } from "../api/csr.ts";
 import type { JoinRequest } from "../api/join-request.ts";
-import { HOST_USER_PREFIX, NODE_USER_PREFIX } from "../api/names.ts";
+import { ANNOTATIONS, HOST_USER_PREFIX, NODE_USER_PREFIX } from "../api/names.ts";
 import { type KubeObject, type Machine, type Metadata, type Node, timestamp } from "../api/objects.ts";
 import { readCertificate } from "../pki/certificate.ts";
 import { MAX_CSR_LENGTH } from "../pki/read-csr.ts";
@@ -13,9 +13,10 @@ function identity({ name, namespace, uid, resourceVersion, creationTimestamp }: 
   return { name, namespace, uid, resourceVersion, creationTimestamp };
 }
 
-function trimMetadata(metadata: Metadata): Metadata {
+/** An annotation that is not read loses its value, and keeps its key so that it can still be removed. */
+function trimMetadata(metadata: Metadata, unread: readonly string[] = []): Metadata {
   const { labels, annotations, generation, deletionTimestamp } = metadata;
-  if (annotations?.[LAST_APPLIED] !== undefined) annotations[LAST_APPLIED] = "";
+  for (const key of [LAST_APPLIED, ...unread]) if (annotations?.[key] !== undefined) annotations[key] = "";
   return { ...identity(metadata), labels, annotations, generation, deletionTimestamp };
 }
 
@@ -23,9 +24,11 @@ export function trimObject<T extends KubeObject>(object: T): T {
   return { ...object, metadata: trimMetadata(object.metadata) };
 }
 
-export function trimMachine({ metadata, spec, status }: Machine): Machine {
+/** Only a pool's jump host reads the SSH keys. */
+export function trimMachine({ metadata, spec, status }: Machine, hasPools: boolean): Machine {
   const { providerID, metadata: nodeMetadata, taints } = spec ?? {};
-  return { metadata: trimMetadata(metadata), spec: { providerID, metadata: nodeMetadata, taints }, status };
+  const unread = hasPools ? [ANNOTATIONS.inventory] : [ANNOTATIONS.inventory, ANNOTATIONS.sshHostKeys];
+  return { metadata: trimMetadata(metadata, unread), spec: { providerID, metadata: nodeMetadata, taints }, status };
 }
 
 export function trimNode({ metadata, spec, status }: Node): Node {

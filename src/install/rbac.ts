@@ -85,7 +85,7 @@ function writing(controller: Subject[], namespace: string): Manifest[] {
     ...grant("rollcall-write", names.MACHINE_NAMESPACE, controller, [
       // It never reads a single Machine, but it cannot give a host a right that it lacks.
       rule(MACHINE_API, ["machines"], ["create", "get", "watch", "patch", "delete"]),
-      rule(RBAC, ["roles", "rolebindings"], ["create", "delete"]),
+      rule(RBAC, ["roles", "rolebindings"], ["create", "get", "delete"]),
     ]),
     ...grant("rollcall-write", names.HOSTS_NAMESPACE, controller, [
       rule("", ["serviceaccounts"], ["create", "delete"]),

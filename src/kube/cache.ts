@@ -8,6 +8,8 @@ import { TIMED_OUT } from "./transport.ts";
 
 export interface CacheOptions<T, I extends string> extends Selection {
   readonly indexes?: Indexers<T, I>;
+  /** A page is in memory whole, and untrimmed. Default: 200. */
+  readonly pageSize?: number;
   /** Drops what no reader needs, before the object is stored. */
   readonly trim?: (object: T) => T;
   /** A kind that the cluster lacks counts as empty, and is looked for again from time to time. */
@@ -24,6 +26,7 @@ export interface Watching {
   readonly onFreshness: () => void;
 }
 
+const PAGE_SIZE = 200;
 const RETRY = { firstMs: 100, maxMs: 3000 };
 const ABSENT_KIND_RECHECK_MS = 60_000;
 const SHORTEST_HEALTHY_WATCH_MS = 400;
@@ -64,10 +67,11 @@ export class Cache<T extends Stored, I extends string = never> extends Store<T, 
 
   /** Lists once. Resolves with whether the cluster has this kind. */
   async load(kube: Kube, signal?: AbortSignal): Promise<boolean> {
+    const { pageSize = PAGE_SIZE } = this.#options;
     const gone = new Set(this.keys());
     let position: string | undefined;
     try {
-      for await (const page of kube.pages(this.resource, this.#selection(), signal)) {
+      for await (const page of kube.pages(this.resource, { ...this.#selection(), pageSize, signal })) {
         position = page.metadata.resourceVersion;
         for (const object of page.items) {
           gone.delete(keyOf(object.metadata));

@@ -27,6 +27,12 @@ export interface Selection {
   readonly labelSelector?: string | undefined;
 }
 
+export interface ListOptions extends Selection {
+  /** Default: 500. */
+  readonly pageSize?: number | undefined;
+  readonly signal?: AbortSignal | undefined;
+}
+
 export interface Page<T> {
   readonly items: T[];
   readonly metadata: { readonly resourceVersion: string; readonly continue?: string };
@@ -43,6 +49,11 @@ export interface WatchOptions extends Selection {
   readonly timeoutSeconds: number;
   readonly signal?: AbortSignal | undefined;
   readonly onOpen?: () => void;
+}
+
+export interface ReadOptions extends Pick<Call, "timeoutMs" | "signal"> {
+  /** A resourceVersion. With one, the API server answers from its cache and not from etcd. */
+  readonly notOlderThan?: string | undefined;
 }
 
 export interface WriteOptions extends Pick<Call, "timeoutMs" | "signal"> {
@@ -80,15 +91,16 @@ export class Kube {
   }
 
   /** Gives `undefined` if the object, or its whole kind, is absent. */
-  async get<T>(resource: Resource<T>, ref: Ref, options?: Pick<Call, "timeoutMs" | "signal">): Promise<T | undefined> {
-    return this.transport.json<T>({ method: "GET", path: pathOf(resource, ref), ...options }).catch(ignoring(404));
+  async get<T>(resource: Resource<T>, ref: Ref, { notOlderThan, ...limits }: ReadOptions = {}): Promise<T | undefined> {
+    const path = pathOf(resource, ref, undefined, { resourceVersion: notOlderThan });
+    return this.transport.json<T>({ method: "GET", path, ...limits }).catch(ignoring(404));
   }
 
   /** All pages are one consistent snapshot. The next is fetched while the caller works on this one. */
-  async *pages<T>(resource: Resource<T>, selection: Selection = {}, signal?: AbortSignal): AsyncGenerator<Page<T>> {
-    const { namespace, ...selectors } = selection;
+  async *pages<T>(resource: Resource<T>, options: ListOptions = {}): AsyncGenerator<Page<T>> {
+    const { namespace, pageSize = PAGE_SIZE, signal, ...selectors } = options;
     const fetch = (token?: string) => {
-      const path = pathOf(resource, { namespace }, undefined, { ...selectors, limit: PAGE_SIZE, continue: token });
+      const path = pathOf(resource, { namespace }, undefined, { ...selectors, limit: pageSize, continue: token });
       return this.transport.json<Page<T>>({ method: "GET", path, signal });
     };
     let next: Promise<Page<T>> | undefined = fetch();

@@ -1,4 +1,4 @@
-import { isIP } from "node:net";
+import { isIPv4, isIPv6 } from "node:net";
 import ipaddr from "ipaddr.js";
 
 /** An IP address as Go prints it, which is how approvers and nodelink compare addresses. */
@@ -9,9 +9,8 @@ export type Family = "IPv4" | "IPv6";
 /** Refuses what Go refuses: zones, leading zeros, and the short and hexadecimal forms of IPv4. */
 export function parseAddress(text: string): Address | undefined {
   const trimmed = text.trim();
-  const version = isIP(trimmed);
-  if (version === 0 || trimmed.includes("%")) return undefined;
-  if (version === 4) return trimmed as Address;
+  if (familyOf(trimmed) === "IPv4") return isIPv4(trimmed) ? (trimmed as Address) : undefined;
+  if (!isIPv6(trimmed) || trimmed.includes("%")) return undefined;
   // ipaddr.js would take ::192.0.2.1 for the IPv4-mapped ::ffff:192.0.2.1, which Go does not. URL spells it in hex.
   return ipaddr.process(new URL(`http://[${trimmed}]`).hostname.slice(1, -1)).toString() as Address;
 }

@@ -126,6 +126,7 @@ export async function startCluster(options: ClusterOptions = {}) {
     clientFor,
     serviceAccountToken,
     issueClientCertificate,
+    processes: running,
     startApiServer,
     stopApiServer,
     stop,

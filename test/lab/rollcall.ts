@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import { mkdtemp } from "node:fs/promises";
 import { join } from "node:path";
+import { NODE_FLAGS } from "../../src/install/controller.ts";
 import type { Json } from "./client.ts";
 import { type Cluster, type ClusterOptions, startCluster } from "./cluster.ts";
 import { eventually } from "./eventually.ts";
@@ -78,7 +79,7 @@ export class Rollcall {
     const child = startProcess(
       [
         process.execPath,
-        "--max-semi-space-size=4",
+        ...NODE_FLAGS,
         bundle("controller"),
         `--kubeconfig=${kubeconfig ?? (await this.controllerKubeconfig())}`,
         `--metrics-bind-address=${metrics}`,
