@@ -3,27 +3,30 @@ import { inParallel } from "../src/runtime/parallel.ts";
 import { addressList, linker } from "../test/lab/annotated.ts";
 import { signed } from "../test/lab/applicant.ts";
 import { makeCsr } from "../test/lab/certificates.ts";
+import type { Client } from "../test/lab/client.ts";
 import { approveCsr, nodeSubject } from "../test/lab/kubelet-csrs.ts";
 import { ACCOUNTS, CSRS, HOSTS, MACHINES, NODES, REQUESTS } from "../test/lab/paths.ts";
 import type { Rollcall } from "../test/lab/rollcall.ts";
-import { addressOf, profile, type Timing } from "./measure.ts";
+import { addressOf, controllerClient, profile, type Timing } from "./measure.ts";
 
 const RBAC = "/apis/rbac.authorization.k8s.io/v1/namespaces/openshift-machine-api";
 
 /** The account, Role and binding that the controller gives a host. */
-export async function createAccount({ admin }: Rollcall, name: string, keyFingerprint: string): Promise<void> {
+export async function createAccount(client: Client, name: string, keyFingerprint: string): Promise<void> {
   const metadata = { name: `rollcall:host:${name}` };
   const rule = { apiGroups: ["machine.openshift.io"], resources: ["machines"], verbs: ["get", "watch", "patch"] };
-  await admin.create(ACCOUNTS, {
+  await client.create(ACCOUNTS, {
     metadata: { name, annotations: { "rollcall.internal/key-fingerprint": keyFingerprint } },
   });
-  await admin.create(`${RBAC}/roles`, { metadata, rules: [{ ...rule, resourceNames: [name] }] });
+  await client.create(`${RBAC}/roles`, { metadata, rules: [{ ...rule, resourceNames: [name] }] });
   const subjects = [{ kind: "ServiceAccount", namespace: "rollcall-hosts", name }];
-  await admin.create(`${RBAC}/rolebindings`, { metadata, roleRef: { kind: "Role", ...metadata }, subjects });
+  await client.create(`${RBAC}/rolebindings`, { metadata, roleRef: { kind: "Role", ...metadata }, subjects });
 }
 
 export async function joinBarely(lab: Rollcall, numbers: number[]): Promise<Timing> {
   const { admin } = lab;
+  // The API server checks a Role for escalation unless an administrator makes it, and no controller can avoid that.
+  const controller = await controllerClient(lab);
   const prepared = await inParallel(numbers, async (n) => {
     const [name, address] = [`h${n}`, addressOf(n)];
     await lab.list(name, { match: { serial: `SN${n}` } });
@@ -47,7 +50,7 @@ export async function joinBarely(lab: Rollcall, numbers: number[]): Promise<Timi
       const addresses = addressList(`InternalIP ${address}`, `Hostname ${name}`);
       await admin.create(REQUESTS, object);
       await status(host, { keyFingerprint: fingerprint, admittedBy: "Serial", admittedAt: new Date().toISOString() });
-      await createAccount(lab, name, fingerprint);
+      await createAccount(controller, name, fingerprint);
       await lab.createMachine(name, { "rollcall.internal/host": name });
       await status(`${REQUESTS}/${object.metadata.name}`, {
         sealedToken: await lab.cluster.serviceAccountToken("rollcall-hosts", name),

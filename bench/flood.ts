@@ -2,8 +2,7 @@
 import { fileRequests, junkRequests, peakMebibytes, peakStoredRequests } from "../test/lab/flood.ts";
 import type { LabHost } from "../test/lab/rollcall-host.ts";
 import { type Rollcall, startRollcall } from "../test/lab/rollcall.ts";
-
-type Figure = { name: string; value: number; unit: string };
+import type { Figure } from "./measure.ts";
 
 const REQUESTS = 10_000;
 /** A host starts to join when this many have been filed. */

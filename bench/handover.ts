@@ -4,11 +4,12 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { eventually } from "../test/lab/eventually.ts";
 import { LEASE, LINKER } from "../test/lab/paths.ts";
 import { type Rollcall, startRollcall } from "../test/lab/rollcall.ts";
+import type { Figure } from "./measure.ts";
 
 const ROUNDS = { SIGTERM: 5, SIGKILL: 2 };
 const CLOSELY = { intervalMs: 10, timeoutMs: 60_000 };
 
-export async function benchHandover(): Promise<{ name: string; value: number; unit: string }[]> {
+export async function benchHandover(): Promise<Figure[]> {
   const lab = await startRollcall();
   let machines = 0;
   async function slowest(signal: keyof typeof ROUNDS): Promise<number> {

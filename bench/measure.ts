@@ -1,4 +1,5 @@
 import { readFileSync } from "node:fs";
+import type { Client } from "../test/lab/client.ts";
 import { LabProcess } from "../test/lab/processes.ts";
 import { type Rollcall, type RollcallOptions, startRollcall } from "../test/lab/rollcall.ts";
 
@@ -82,6 +83,13 @@ export async function inLab<T>(options: RollcallOptions, work: (lab: Rollcall) =
   } finally {
     await lab.stop();
   }
+}
+
+/** A bare client with the controller's account, so that the API server does the same work to let it in. */
+export async function controllerClient(lab: Rollcall): Promise<Client> {
+  const client = lab.cluster.clientFor({ token: await lab.cluster.serviceAccountToken("rollcall", "controller") });
+  lab.onStop(() => client.close());
+  return client;
 }
 
 /** The API requests that finished during the work, by verb and resource. */

@@ -2,9 +2,9 @@
 import { inParallel } from "../src/runtime/parallel.ts";
 import { linker } from "../test/lab/annotated.ts";
 import { LINKER, MACHINES } from "../test/lab/paths.ts";
-import type { Rollcall } from "../test/lab/rollcall.ts";
 import {
   addressOf,
+  controllerClient,
   type Figure,
   figure,
   inLab,
@@ -36,17 +36,10 @@ const addressesOf = ({ metadata: { name, annotations } }) => [
   { type: "InternalDNS", address: name },
 ];
 
-/** It has the controller's own account, so the API server does the same work to let it in. */
-async function bareClient(lab: Rollcall) {
-  const client = lab.cluster.clientFor({ token: await lab.cluster.serviceAccountToken("rollcall", "controller") });
-  lab.onStop(() => client.close());
-  return client;
-}
-
 export async function benchPromotion(peer: string | undefined, sizes = [1000, 5000]): Promise<Figure[]> {
   return inLab({ controller: false }, async (lab) => {
     const figures: Figure[] = [];
-    const [client, kubeconfig] = [await bareClient(lab), await lab.controllerKubeconfig()];
+    const [client, kubeconfig] = [await controllerClient(lab), await lab.controllerKubeconfig()];
     async function promoteBarely(more: object): Promise<void> {
       const promote = (machine) =>
         client.patch(`${MACHINES}/${machine.metadata.name}/status`, {
@@ -88,7 +81,7 @@ export async function benchPromotion(peer: string | undefined, sizes = [1000, 50
 /** From the start of the annotation's write until a watch shows the status. The two kinds of sample take turns. */
 export async function benchLatency(): Promise<Figure[]> {
   return inLab({}, async (lab) => {
-    const client = await bareClient(lab);
+    const client = await controllerClient(lab);
     await inParallel(range(2 * LATENCY_SAMPLES), (n) => lab.createMachine(`m${n}`));
     let promoted = () => {};
     const stop = await watchFromNow(lab.cluster, MACHINES, ({ status }) => status?.addresses && promoted());

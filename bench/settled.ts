@@ -72,7 +72,7 @@ async function addHosts(lab: Rollcall, numbers: number[]): Promise<void> {
       servingCertificateExpiresAt: inAMonth,
     };
     await lab.admin.patch(`${HOSTS}/${name}/status`, { status: { ...pin, ...seen } });
-    await createAccount(lab, name, keyFingerprint);
+    await createAccount(lab.admin, name, keyFingerprint);
     const reported = {
       "rollcall.internal/mtu": "1500",
       "rollcall.internal/ssh-host-keys": SSH_KEYS(n).join("\n"),

@@ -18,8 +18,8 @@ export interface ControllerOptions {
 export const POD_LABELS = { "app.kubernetes.io/name": "rollcall", "app.kubernetes.io/component": "controller" };
 export const METRICS_PORT = { name: "metrics", containerPort: 8080 };
 export const HOST_POOLS_FLAG = "--host-pools";
-/** On a machine with memory to spare, V8 would let the heap grow to four times what is in use. Neither sets a limit. */
-export const NODE_FLAGS = ["--max-semi-space-size=4", "--heap-growing-percent=30"];
+/** On a machine with memory to spare, V8 would let the heap grow to four times what is in use. This sets no limit. */
+export const NODE_FLAGS = ["--optimize-for-size"];
 const HEALTH_PORT = { name: "health", containerPort: 8081 };
 const BUNDLE = { folder: "/opt/rollcall", file: "controller.js" };
 const MASTER = "node-role.kubernetes.io/master";
