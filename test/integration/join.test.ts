@@ -129,3 +129,19 @@ test("the controller's log is JSON, and holds no token, key or serial", () => {
   expect(stderr).toContain("pinned SHA256:");
   expect(stderr).not.toMatch(/eyJ|PRIVATE KEY|LAB1\d{3}|"level":"error"/);
 });
+
+test("a check-in creates no Role or binding, unless somebody has deleted one", async () => {
+  const host = await lab.joinedHost({ hostname: "w31" });
+  const creates = async () => {
+    const counts = await lab.cluster.apiRequestCounts();
+    return [counts["POST roles"], counts["POST rolebindings"]];
+  };
+  const [roles, bindings] = await creates();
+  expect((await host.register()).exitCode).toBe(0);
+  expect(await creates()).toEqual([roles, bindings]);
+
+  const rbac = "/apis/rbac.authorization.k8s.io/v1/namespaces/openshift-machine-api";
+  for (const kind of ["roles", "rolebindings"]) await lab.admin.delete(`${rbac}/${kind}/rollcall:host:w31`);
+  expect((await host.register()).exitCode).toBe(0);
+  expect(await creates()).toEqual([roles + 1, bindings + 1]);
+});
