@@ -49,6 +49,11 @@ export function retiredSecretsOf(host: Host): string[] {
   return host.spec?.retired?.flatMap(({ secretHash }) => secretHash ?? []) ?? [];
 }
 
+/** An entry of the ConfigMap of removed hosts has one key a line: a name may be listed anew, and removed again. */
+export function removedKeys(entry = ""): string[] {
+  return entry.split("\n").filter((line) => line !== "");
+}
+
 /** The annotations that make a Machine this Host's. */
 export function mirrorAnnotations(host: Host): Record<string, string> {
   const unlessEmpty = (list: string[]) => (list.length > 0 ? list : undefined);

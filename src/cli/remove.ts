@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import { eventAbout } from "../api/event.ts";
 import { NAMESPACE, REMOVED_HOSTS_NAME } from "../api/names.ts";
 import { isControlPlane } from "../api/objects.ts";
-import { readMirror } from "../api/pin.ts";
+import { readMirror, removedKeys } from "../api/pin.ts";
 import { CONFIG_MAPS, EVENTS, HOSTS, MACHINES, NODES } from "../api/resources.ts";
 import { ignoring } from "../kube/api-error.ts";
 import type { Kube } from "../kube/client.ts";
@@ -67,8 +67,8 @@ async function run(typed: string, options: RemoveOptions, running: Command): Pro
 async function rememberRemoval(kube: Kube, { name, nodeName = name, host, machine }: Found): Promise<void> {
   const metadata = { name: REMOVED_HOSTS_NAME, namespace: NAMESPACE };
   const key = host?.status?.keyFingerprint ?? readMirror(machine)?.pin?.keyFingerprint;
-  // With no key of its own to add, a later removal of the same name leaves the earlier one's.
-  const earlier = (await kube.get(CONFIG_MAPS, metadata))?.data?.[nodeName];
+  const earlier = removedKeys((await kube.get(CONFIG_MAPS, metadata))?.data?.[nodeName]);
+  const keys = new Set([...earlier, ...removedKeys(key)]);
   await kube.create(CONFIG_MAPS, { metadata }).catch(ignoring(409));
-  await kube.patch(CONFIG_MAPS, metadata, { data: { [nodeName]: key ?? earlier ?? "" } });
+  await kube.patch(CONFIG_MAPS, metadata, { data: { [nodeName]: [...keys].join("\n") } });
 }

@@ -7,7 +7,7 @@ import type { Host } from "../api/host.ts";
 import type { JoinRequest } from "../api/join-request.ts";
 import * as names from "../api/names.ts";
 import type * as objects from "../api/objects.ts";
-import { pinOf, retiredKeysOf } from "../api/pin.ts";
+import { pinOf, removedKeys, retiredKeysOf } from "../api/pin.ts";
 import * as resources from "../api/resources.ts";
 import { Cache } from "../kube/cache.ts";
 import { firstLabel } from "../net/dns-name.ts";
@@ -85,7 +85,10 @@ export class Caches {
   readonly removed: Cache<objects.ConfigMap, "node" | "key"> = new Cache(resources.CONFIG_MAPS, {
     namespace: names.NAMESPACE,
     ...named(names.REMOVED_HOSTS_NAME),
-    indexes: { node: ({ data }) => Object.keys(data ?? {}), key: ({ data }) => given(...Object.values(data ?? {})) },
+    indexes: {
+      node: ({ data }) => Object.keys(data ?? {}),
+      key: ({ data }) => Object.values(data ?? {}).flatMap(removedKeys),
+    },
   });
 
   readonly config: Cache<RollcallConfig> = new Cache(resources.CONFIGS, named(names.CONFIG_NAME));

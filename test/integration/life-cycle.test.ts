@@ -242,6 +242,16 @@ describe("leaving", () => {
     expect(await host.register()).toMatchObject({ reason: "NameTaken" });
     expect(await lab.hostObject("l2")).toBeUndefined();
   });
+
+  test("removing a name a second time keeps the first key retired", async () => {
+    const hosts = [];
+    for (const serial of ["FIRST3", "SECOND3"]) {
+      hosts.push(await lab.joinedHost({ hostname: "l3", serial }));
+      expect((await lab.cli("remove", "l3", "--force", "--yes")).exitCode).toBe(0);
+    }
+    await lab.list("l3", { match: { serial: "FIRST3" } });
+    for (const host of hosts) expect(await host.register()).toMatchObject({ reason: "Blocked" });
+  });
 });
 
 describe("restore and GitOps", () => {
