@@ -55,7 +55,7 @@ async function certificateOf({ root }: Runnable): Promise<{ written: Promise<voi
   return { written };
 }
 
-async function medianJoinMs(make: () => Promise<Runnable>): Promise<number> {
+export async function medianJoinMs(make: () => Promise<Runnable>): Promise<number> {
   const times: number[] = [];
   for (const _ of range(SAMPLES)) {
     const host = await make();

@@ -68,7 +68,7 @@ export async function profile(lab: Rollcall, work: () => Promise<unknown>): Prom
 /** The median run's time, and where its CPU went. */
 export function timingFigure(name: string, runs: readonly Timing[]): Figure {
   const { seconds, cpu } = runs.toSorted((a, b) => a.seconds - b.seconds)[runs.length >> 1]!;
-  const parts = Object.entries(cpu).map(([who, spent]) => `${who} ${spent.toFixed(2)}`);
+  const parts = Object.entries(cpu).flatMap(([who, spent]) => (spent > 0 ? `${who} ${spent.toFixed(2)}` : []));
   return { name, value: seconds, unit: "s", note: `CPU seconds: ${parts.join(", ")}` };
 }
 

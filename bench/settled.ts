@@ -1,4 +1,4 @@
-/** A large fleet that has joined: labels, restart, memory, and the commands. */
+/** A large fleet that has joined: labels, restart, memory, the commands, and one more join. */
 import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
 import { writeFile } from "node:fs/promises";
@@ -9,6 +9,7 @@ import { linker } from "../test/lab/annotated.ts";
 import { HOSTS, MACHINES, NODES } from "../test/lab/paths.ts";
 import type { Rollcall } from "../test/lab/rollcall.ts";
 import { StandInKubelet } from "../test/lab/stand-in-kubelet.ts";
+import { medianJoinMs } from "./agent.ts";
 import { createAccount } from "./bare-join.ts";
 import {
   addressOf,
@@ -102,7 +103,10 @@ export async function benchSettled(churnMinutes: number): Promise<Figure[]> {
     await addHosts(lab, range(LABELLED - FEW, FEW));
     const figures = [...small, ...(await labels(lab))];
     await addHosts(lab, range(SIZE - LABELLED, LABELLED));
-    return [...figures, ...(await restart(lab)), ...(await commands(lab, SIZE)), ...(await churn(lab, churnMinutes))];
+    figures.push(...(await restart(lab)), ...(await commands(lab, SIZE)), ...(await churn(lab, churnMinutes)));
+    let newcomers = 0;
+    const joinMs = await medianJoinMs(() => lab.listedHost({ hostname: `new${newcomers++}` }));
+    return [...figures, figure(`agent once, start to certificate, with ${SIZE} joined hosts`, joinMs, "ms")];
   });
 }
 
