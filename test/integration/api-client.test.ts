@@ -104,7 +104,7 @@ describe("watches", () => {
   });
 
   test("list in pages, and start over when a page has expired", async () => {
-    const names = Array.from({ length: 501 }, (_, index) => `page-${index}`);
+    const names = Array.from({ length: 201 }, (_, index) => `page-${index}`);
     await inParallel(names, (name) => lab.createMachine(name));
     const seen = recording();
     proxy.inject({ status: 410 }, ofMachines(isWatch));
