@@ -13,7 +13,7 @@ export function doctorCommand(): Command {
 
 async function run({ output }: { output?: "wide" | DataFormat }, running: Command): Promise<void> {
   const { examine } = await import("./doctor-checks.ts");
-  const checks = await examine(clusterOf(running));
+  const checks = await examine(clusterOf(running).withCachedLists());
   if (checks.some(({ state }) => state === "fail")) process.exitCode = EXIT.failed;
   if (output === "json" || output === "yaml") return printData({ checks }, output);
 

@@ -100,7 +100,7 @@ export async function tableOf(kube: Kube, resource: Resource<KubeObject>): Promi
     rows: { cells: unknown[] }[];
   }>({
     method: "GET",
-    path: pathOf(resource, {}, undefined, { includeObject: "None" }),
+    path: pathOf(resource, {}, undefined, { includeObject: "None", resourceVersion: kube.listVersion }),
     accept: "application/json;as=Table;v=v1;g=meta.k8s.io",
   });
   return rows.map(({ cells }) => Object.fromEntries(columnDefinitions.map(({ name }, index) => [name, cells[index]])));

@@ -61,7 +61,7 @@ function state(text: string): Row["state"] {
 }
 
 async function run({ selector, state: states, output, watch }: HostsOptions, running: Command): Promise<void> {
-  const source = new HostRows(clusterOf(running), selector);
+  const source = new HostRows(clusterOf(running).withCachedLists(), selector);
   const chosen = (rows: readonly Row[]) => rows.filter((row) => states?.includes(row.state) ?? true);
   const rows = chosen(await source.load());
   const hasPools = rows.some(({ host }) => host?.status?.pool !== undefined);

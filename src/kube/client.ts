@@ -85,9 +85,20 @@ export function pathOf(
 /** The API's verbs, typed by resource. */
 export class Kube {
   readonly transport: Transport;
+  /** The resourceVersion that a list asks for. Unset means the most recent. */
+  readonly listVersion: "0" | undefined;
 
-  constructor(transport: Transport) {
+  constructor(transport: Transport, listVersion?: "0") {
     this.transport = transport;
+    this.listVersion = listVersion;
+  }
+
+  /**
+   * Its lists come from the API server's cache, which is quicker than etcd, but may lag and ignores the page size.
+   * For showing the cluster to a person, never for deciding a write.
+   */
+  withCachedLists(): Kube {
+    return new Kube(this.transport, "0");
   }
 
   /** Gives `undefined` if the object, or its whole kind, is absent. */
@@ -100,7 +111,8 @@ export class Kube {
   async *pages<T>(resource: Resource<T>, options: ListOptions = {}): AsyncGenerator<Page<T>> {
     const { namespace, pageSize = PAGE_SIZE, signal, ...selectors } = options;
     const fetch = (token?: string) => {
-      const path = pathOf(resource, { namespace }, undefined, { ...selectors, limit: pageSize, continue: token });
+      const from = token === undefined ? { resourceVersion: this.listVersion } : { continue: token };
+      const path = pathOf(resource, { namespace }, undefined, { ...selectors, limit: pageSize, ...from });
       return this.transport.json<Page<T>>({ method: "GET", path, signal });
     };
     let next: Promise<Page<T>> | undefined = fetch();

@@ -136,6 +136,19 @@ test("a write and a watch each wait as long as Retry-After says", async () => {
   expect(await controller.metric('rollcall_api_errors_total{code="429"}')).toBe(1);
 });
 
+test.each([
+  ["hosts", "0"],
+  ["doctor", "0"],
+  ["wait --timeout=1s", null],
+  ["inventory export", null],
+])("rollcall %s lists Hosts at resourceVersion %s", async (line, expected) => {
+  const path = await adminKubeconfig("lister", () => {});
+  const seen = recording();
+  await runProcess([process.execPath, bundle("rollcall"), `--kubeconfig=${path}`, ...line.split(" ")]);
+  const lists = seen((exchange) => exchange.url.includes("/hosts?") && isList(exchange) && !exchange.authorization);
+  expect(lists.map(({ url }) => new URL(url, proxy.url).searchParams.get("resourceVersion"))).toEqual([expected]);
+});
+
 describe("rotation", () => {
   test("the controller picks up a new token from a tokenFile, and then a new CA", async () => {
     const write = async (text) => {
