@@ -31,7 +31,7 @@ export function plotFleet(figures: readonly Figure[]): string {
   return [
     `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 ${WIDTH} ${HEIGHT}" width="${WIDTH}" font-family="sans-serif" font-size="13">`,
     `<rect width="100%" height="100%" fill="#fff"/>`,
-    text([LEFT, 24], "From power-on to approved serving CSRs", 'font-weight="bold"'),
+    text([LEFT, 24], "From the start of the agents to approved serving CSRs", 'font-weight="bold"'),
     ...grid,
     ...FLEET_SIZES.map((size) => text([x(size), HEIGHT - BOTTOM + 18], `${size}`, 'text-anchor="middle"')),
     text([x(most / 2), HEIGHT - 10], "hosts that join at once", 'text-anchor="middle"'),

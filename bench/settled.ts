@@ -18,9 +18,12 @@ import {
   inLab,
   median,
   millisecondsOf,
+  profile,
   range,
   requestsDuring,
   residentMiB,
+  type Timing,
+  timingFigure,
 } from "./measure.ts";
 import { whenAll } from "./watcher.ts";
 
@@ -145,19 +148,19 @@ function writesIn(counts: Record<string, number>): number {
 
 async function restart(lab: Rollcall): Promise<Figure[]> {
   const kubeconfig = await lab.controllerKubeconfig();
-  const times = { floor: [] as number[], ours: [] as number[] };
+  const runs = { floor: [] as Timing[], ours: [] as Timing[] };
   const counts = await requestsDuring(lab, async () => {
     for (const round of range(3)) {
       if (round > 0) await lab.controller.process.stop();
       const lists = [HOSTS, MACHINES, NODES, "/api/v1/namespaces/rollcall-hosts/serviceaccounts"];
-      times.floor.push(await millisecondsOf(() => Promise.all(lists.map((path) => readInPages(lab, path)))));
-      times.ours.push(await millisecondsOf(() => lab.startController({ kubeconfig })));
+      runs.floor.push(await profile(lab, () => Promise.all(lists.map((path) => readInPages(lab, path)))));
+      runs.ours.push(await profile(lab, () => lab.startController({ kubeconfig })));
       await sleep(3000);
     }
   });
   return [
-    figure(`Restart with ${SIZE} settled hosts, to ready: floor (the lists alone)`, median(times.floor) / 1000, "s"),
-    figure(`Restart with ${SIZE} settled hosts, to ready: Rollcall`, median(times.ours) / 1000, "s"),
+    timingFigure(`Restart with ${SIZE} settled hosts, to ready: floor (the lists alone)`, runs.floor),
+    timingFigure(`Restart with ${SIZE} settled hosts, to ready: Rollcall`, runs.ours),
     figure("  writes in three restarts", writesIn(counts), ""),
   ];
 }
