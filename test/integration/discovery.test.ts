@@ -183,7 +183,7 @@ describe.skipIf(lacks("root"))("on a real network", { concurrent: true, timeout:
   test("an address that moves to br-ex, under another MAC, changes nothing", async () => {
     const machine = await listed("a13", { link: "bond0.100", addresses: ["192.0.2.113"], mac: "02:00:00:00:01:13" });
     expect(await machine.register()).toBe(0);
-    const before = await lab.machine("a13");
+    const before = await lab.settledMachine("a13");
     await machine.ip("link", "delete", "bond0.100");
     await machine.addLink({ link: "br-ex", addresses: ["192.0.2.113"], mac: "02:00:00:00:02:13" });
     await network.gateway.ip("neighbour", "flush", "to", "192.0.2.113");
@@ -221,7 +221,7 @@ describe.skipIf(lacks("root"))("on a real network", { concurrent: true, timeout:
     await eventually(async () =>
       expect((await lab.machine("a14"))?.metadata.annotations).toHaveProperty(["rollcall.internal/inventory"]),
     );
-    const before = await lab.machine("a14");
+    const before = await lab.settledMachine("a14");
     await machine.ip("address", "del", "192.0.2.114/24", "dev", "eth0");
     // Two looks for drift.
     await new Promise((resolve) => setTimeout(resolve, 21_000));

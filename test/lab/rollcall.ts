@@ -147,8 +147,19 @@ export class Rollcall {
   async joinedHost(options: Partial<HostOptions> & { hostname: string }, spec: object = {}): Promise<LabHost> {
     const host = await this.listedHost(options, spec);
     await host.join();
-    await this.phase(options.hostname.toLowerCase().split(".")[0]!, "Joined");
+    const name = options.hostname.toLowerCase().split(".")[0]!;
+    await this.phase(name, "Joined");
+    await this.settledMachine(name);
     return host;
+  }
+
+  /** A Host's Machine, once its copy of the pin has the node's name: the controller writes that after all else. */
+  settledMachine(name: string): Promise<Json> {
+    return eventually(async () => {
+      const machine = await this.machine(name);
+      assert.match(machine?.metadata.annotations["rollcall.internal/pin"], /"nodeName"/);
+      return machine;
+    });
   }
 
   list(name: string, spec: object, metadata: object = {}): Promise<Json> {
