@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { mkdtemp } from "node:fs/promises";
 import { join } from "node:path";
 import { NODE_FLAGS } from "../../src/install/controller.ts";
+import { firstLabel } from "../../src/net/dns-name.ts";
 import type { Json } from "./client.ts";
 import { type Cluster, type ClusterOptions, startCluster } from "./cluster.ts";
 import { eventually } from "./eventually.ts";
@@ -14,6 +15,8 @@ import { type HostOptions, LabHost } from "./rollcall-host.ts";
 export function bundle(name: "agent" | "controller" | "rollcall"): string {
   return join(import.meta.dirname, "../../dist", `${name}.js`);
 }
+
+const hostNameOf = (hostname: string) => firstLabel(hostname.toLowerCase());
 
 export interface RollcallOptions extends ClusterOptions {
   /** More flags for `render`. */
@@ -139,7 +142,7 @@ export class Rollcall {
   /** A host with a Host that matches its serial. */
   async listedHost(options: Partial<HostOptions> & { hostname: string }, spec: object = {}): Promise<LabHost> {
     const host = await this.host(options);
-    await this.list(options.hostname.toLowerCase().split(".")[0]!, { match: { serial: host.serial }, ...spec });
+    await this.list(hostNameOf(options.hostname), { match: { serial: host.serial }, ...spec });
     return host;
   }
 
@@ -147,7 +150,7 @@ export class Rollcall {
   async joinedHost(options: Partial<HostOptions> & { hostname: string }, spec: object = {}): Promise<LabHost> {
     const host = await this.listedHost(options, spec);
     await host.join();
-    const name = options.hostname.toLowerCase().split(".")[0]!;
+    const name = hostNameOf(options.hostname);
     await this.phase(name, "Joined");
     await this.settledMachine(name);
     return host;
