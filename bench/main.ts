@@ -6,6 +6,7 @@ import { benchAgent, benchResident, benchSizes } from "./agent.ts";
 import { benchFleet } from "./fleet.ts";
 import { benchFlood } from "./flood.ts";
 import { benchHandover } from "./handover.ts";
+import { benchInventory } from "./inventory.ts";
 import type { Figure } from "./measure.ts";
 import { plotFleet } from "./plot.ts";
 import { benchPools } from "./pools.ts";
@@ -39,6 +40,7 @@ const BENCHMARKS: Record<string, () => Figure[] | Promise<Figure[]>> = {
   flood: benchFlood,
   handover: benchHandover,
   pools: benchPools,
+  inventory: benchInventory,
 };
 
 const unknown = positionals.filter((name) => !Object.hasOwn(BENCHMARKS, name));
