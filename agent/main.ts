@@ -3,13 +3,14 @@ import { parseDurationMs } from "../src/runtime/duration.ts";
 import { EXIT, stopSignal } from "../src/runtime/exit.ts";
 import { createLog } from "../src/runtime/log.ts";
 import { describeError, errorCode } from "../src/runtime/text.ts";
-import { Disk } from "./disk.ts";
-import { discoverFacts } from "./facts.ts";
-import { discoverFqdn } from "./fqdn.ts";
-import { discoverInventory, reportInventory } from "./inventory.ts";
-import type { Afterwards } from "./join.ts";
-import { Progress, SetupError } from "./progress.ts";
-import { register } from "./register.ts";
+import { discoverFacts } from "./discover/facts.ts";
+import { discoverFqdn } from "./discover/fqdn.ts";
+import { summariseHardware } from "./discover/hardware-summary.ts";
+import { Disk } from "./host/disk.ts";
+import { Progress, SetupError } from "./host/progress.ts";
+import type { Afterwards } from "./join/join.ts";
+import { register } from "./join/register.ts";
+import { reportHardware } from "./join/report-hardware.ts";
 
 const USAGE = `Usage: agent.js [--root DIR] COMMAND
 
@@ -43,11 +44,11 @@ async function main(): Promise<number> {
   const stop = stopSignal();
   const progress = new Progress(disk, log);
   const afterwards: Afterwards = (kube, machine) =>
-    reportInventory(kube, machine, stop).catch((error: unknown) =>
+    reportHardware(kube, machine, stop).catch((error: unknown) =>
       log.warn("cannot report the hardware inventory", { error: describeError(error) }),
     );
   if (command === "run") {
-    const { stayResident } = await import("./resident.ts");
+    const { stayResident } = await import("./join/resident.ts");
     await stayResident({ disk, progress, signal: stop, afterwards }, log);
     return EXIT.done;
   }
@@ -59,7 +60,7 @@ async function main(): Promise<number> {
 
 async function printFacts(disk: Disk): Promise<number> {
   const { nodeName, hostname, addresses, hardware, mtu, sshHostKeys } = discoverFacts(disk);
-  const [fqdn, inventory] = await Promise.all([discoverFqdn(disk, nodeName, addresses[0]), discoverInventory()]);
+  const [fqdn, inventory] = await Promise.all([discoverFqdn(disk, nodeName, addresses[0]), summariseHardware()]);
   const facts = { nodeName, hostname, fqdn, addresses, hardware, mtu: mtu && Number(mtu), sshHostKeys, inventory };
   return print(JSON.stringify(facts, (_, value: unknown) => value ?? null, 2));
 }

@@ -6,13 +6,13 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { gzipSync } from "node:zlib";
 import { inParallel } from "../src/runtime/parallel.ts";
-import { linker } from "../test/lab/annotated.ts";
-import { startNetwork } from "../test/lab/network.ts";
-import { MACHINES } from "../test/lab/paths.ts";
-import { type LabProcess, mustRun } from "../test/lab/processes.ts";
-import { RealHost } from "../test/lab/real-host.ts";
-import { missing } from "../test/lab/requirements.ts";
-import { bundle, type Rollcall } from "../test/lab/rollcall.ts";
+import { linker } from "../test/lab/cluster/annotated.ts";
+import { MACHINES } from "../test/lab/cluster/paths.ts";
+import { bundle, type Rollcall } from "../test/lab/cluster/rollcall.ts";
+import { startNetwork } from "../test/lab/hosts/network.ts";
+import { RealHost } from "../test/lab/hosts/real-host.ts";
+import { type LabProcess, mustRun } from "../test/lab/support/processes.ts";
+import { missing } from "../test/lab/support/requirements.ts";
 import {
   addressOf,
   type Figure,

@@ -1,12 +1,12 @@
 /** The floor for a join: one client that makes the same writes, and decides, signs, verifies and waits for nothing. */
 import { inParallel } from "../src/runtime/parallel.ts";
-import { addressList, linker } from "../test/lab/annotated.ts";
-import { signed } from "../test/lab/applicant.ts";
-import { makeCsr } from "../test/lab/certificates.ts";
-import type { Client } from "../test/lab/client.ts";
-import { approveCsr, nodeSubject } from "../test/lab/kubelet-csrs.ts";
-import { ACCOUNTS, CSRS, HOSTS, MACHINES, NODES, REQUESTS } from "../test/lab/paths.ts";
-import type { Rollcall } from "../test/lab/rollcall.ts";
+import { addressList, linker } from "../test/lab/cluster/annotated.ts";
+import { makeCsr } from "../test/lab/cluster/certificates.ts";
+import type { Client } from "../test/lab/cluster/client.ts";
+import { ACCOUNTS, CSRS, HOSTS, MACHINES, NODES, REQUESTS } from "../test/lab/cluster/paths.ts";
+import type { Rollcall } from "../test/lab/cluster/rollcall.ts";
+import { signed } from "../test/lab/hosts/applicant.ts";
+import { approveCsr, nodeSubject } from "../test/lab/stand-ins/kubelet-csrs.ts";
 import { addressOf, controllerClient, profile, type Timing } from "./measure.ts";
 
 const RBAC = "/apis/rbac.authorization.k8s.io/v1/namespaces/openshift-machine-api";

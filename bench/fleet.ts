@@ -1,16 +1,16 @@
 /** Many listed hosts at once, through to approved serving CSRs: the agent's own join code, and stand-in kubelets. */
 import assert from "node:assert/strict";
+import { setMaxListeners } from "node:events";
 import { existsSync } from "node:fs";
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { setMaxListeners } from "node:events";
-import { Disk } from "../agent/disk.ts";
-import { Progress } from "../agent/progress.ts";
-import { register } from "../agent/register.ts";
+import { Disk } from "../agent/host/disk.ts";
+import { Progress } from "../agent/host/progress.ts";
+import { register } from "../agent/join/register.ts";
 import { inParallel } from "../src/runtime/parallel.ts";
-import { LabHost } from "../test/lab/rollcall-host.ts";
-import type { Rollcall } from "../test/lab/rollcall.ts";
+import type { Rollcall } from "../test/lab/cluster/rollcall.ts";
+import { LabHost } from "../test/lab/hosts/rollcall-host.ts";
 import { joinBarely } from "./bare-join.ts";
 import {
   addressOf,

@@ -1,7 +1,7 @@
 /** A listed host joins while the bootstrap credential files junk, and when the controller starts into a backlog of it. */
-import { fileRequests, junkRequests, peakMebibytes, peakStoredRequests } from "../test/lab/flood.ts";
-import type { LabHost } from "../test/lab/rollcall-host.ts";
-import { type Rollcall, startRollcall } from "../test/lab/rollcall.ts";
+import { fileRequests, junkRequests, peakMebibytes, peakStoredRequests } from "../test/lab/chaos/flood.ts";
+import { type Rollcall, startRollcall } from "../test/lab/cluster/rollcall.ts";
+import type { LabHost } from "../test/lab/hosts/rollcall-host.ts";
 import type { Figure } from "./measure.ts";
 
 const REQUESTS = 10_000;

@@ -1,9 +1,9 @@
 /** How long no replica works after the leader stops cleanly, and after it crashes. */
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
-import { eventually } from "../test/lab/eventually.ts";
-import { LEASE, LINKER } from "../test/lab/paths.ts";
-import { type Rollcall, startRollcall } from "../test/lab/rollcall.ts";
+import { LEASE, LINKER } from "../test/lab/cluster/paths.ts";
+import { type Rollcall, startRollcall } from "../test/lab/cluster/rollcall.ts";
+import { eventually } from "../test/lab/support/eventually.ts";
 import type { Figure } from "./measure.ts";
 
 const ROUNDS = { SIGTERM: 5, SIGKILL: 2 };

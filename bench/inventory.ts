@@ -5,8 +5,8 @@ import { join } from "node:path";
 import { stringify as toCsv } from "csv-stringify/sync";
 import { stringify as toYaml } from "yaml";
 import { inParallel } from "../src/runtime/parallel.ts";
-import { mustRun } from "../test/lab/processes.ts";
-import { bundle } from "../test/lab/rollcall.ts";
+import { bundle } from "../test/lab/cluster/rollcall.ts";
+import { mustRun } from "../test/lab/support/processes.ts";
 import { type Figure, figure, median, millisecondsOf, range } from "./measure.ts";
 
 const ROWS = 10_000;

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
-import type { Client } from "../test/lab/client.ts";
-import { LabProcess } from "../test/lab/processes.ts";
-import { type Rollcall, type RollcallOptions, startRollcall } from "../test/lab/rollcall.ts";
+import type { Client } from "../test/lab/cluster/client.ts";
+import { type Rollcall, type RollcallOptions, startRollcall } from "../test/lab/cluster/rollcall.ts";
+import { LabProcess } from "../test/lab/support/processes.ts";
 
 export interface Figure {
   readonly name: string;

@@ -1,9 +1,9 @@
 /** How long a pool takes to plan, from the cached objects to the list of members. */
-import type { HostPool, Member } from "../src/api/host-pool.ts";
 import type { Host } from "../src/api/host.ts";
 import type { Node } from "../src/api/objects.ts";
-import { candidateOf } from "../src/pools/candidate.ts";
-import { planPool } from "../src/pools/schedule.ts";
+import type { HostPool, Member } from "../src/pools/api/host-pool.ts";
+import { candidateOf } from "../src/pools/schedule/candidate.ts";
+import { planPool } from "../src/pools/schedule/schedule.ts";
 
 const HOSTS = 5000;
 const RUNS = 21;

@@ -1,7 +1,7 @@
 /** Annotated Machines, as machine-node-linker serves them. */
 import { inParallel } from "../src/runtime/parallel.ts";
-import { linker } from "../test/lab/annotated.ts";
-import { LINKER, MACHINES } from "../test/lab/paths.ts";
+import { linker } from "../test/lab/cluster/annotated.ts";
+import { LINKER, MACHINES } from "../test/lab/cluster/paths.ts";
 import {
   addressOf,
   controllerClient,

@@ -5,10 +5,10 @@ import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { inParallel } from "../src/runtime/parallel.ts";
-import { linker } from "../test/lab/annotated.ts";
-import { HOSTS, MACHINES, NODES } from "../test/lab/paths.ts";
-import type { Rollcall } from "../test/lab/rollcall.ts";
-import { StandInKubelet } from "../test/lab/stand-in-kubelet.ts";
+import { linker } from "../test/lab/cluster/annotated.ts";
+import { HOSTS, MACHINES, NODES } from "../test/lab/cluster/paths.ts";
+import type { Rollcall } from "../test/lab/cluster/rollcall.ts";
+import { StandInKubelet } from "../test/lab/stand-ins/kubelet.ts";
 import { medianJoinMs } from "./agent.ts";
 import { createAccount } from "./bare-join.ts";
 import {

@@ -1,12 +1,12 @@
 /** The peer for a join: another promoter and another approver, with the same stand-in kubelets as ours. */
 import { inParallel } from "../src/runtime/parallel.ts";
-import { linker } from "../test/lab/annotated.ts";
-import { makeCsr } from "../test/lab/certificates.ts";
-import { nodeSubject } from "../test/lab/kubelet-csrs.ts";
-import { CSRS, MACHINES } from "../test/lab/paths.ts";
-import { type LabProcess, startProcess } from "../test/lab/processes.ts";
-import type { Rollcall } from "../test/lab/rollcall.ts";
-import { StandInKubelet } from "../test/lab/stand-in-kubelet.ts";
+import { linker } from "../test/lab/cluster/annotated.ts";
+import { makeCsr } from "../test/lab/cluster/certificates.ts";
+import { CSRS, MACHINES } from "../test/lab/cluster/paths.ts";
+import type { Rollcall } from "../test/lab/cluster/rollcall.ts";
+import { nodeSubject } from "../test/lab/stand-ins/kubelet-csrs.ts";
+import { StandInKubelet } from "../test/lab/stand-ins/kubelet.ts";
+import { type LabProcess, startProcess } from "../test/lab/support/processes.ts";
 import { addressOf, profile, type Timing } from "./measure.ts";
 import { watchFromNow, whenServing } from "./watcher.ts";
 

@@ -1,8 +1,8 @@
 import { Agent, get } from "node:https";
 import { createInterface } from "node:readline";
-import type { Json } from "../test/lab/client.ts";
-import type { Cluster } from "../test/lab/cluster.ts";
-import { CSRS } from "../test/lab/paths.ts";
+import type { Json } from "../test/lab/cluster/client.ts";
+import type { Cluster } from "../test/lab/cluster/cluster.ts";
+import { CSRS } from "../test/lab/cluster/paths.ts";
 
 /** Tells when objects reach a state, by one watch. Polling would load the API server that is being measured. */
 export async function watchFromNow(

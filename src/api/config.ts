@@ -2,9 +2,11 @@ import * as v from "valibot";
 import { DNS_NAME, MAX_DNS_NAME_LENGTH } from "../net/dns-name.ts";
 import { type Definition, described, Labels, openApi } from "./fields.ts";
 import { type Proof, PROOFS } from "./host.ts";
-import { CONFIG_NAME } from "./names.ts";
+import { API_VERSION, CONFIG_NAME } from "./names.ts";
 import type { KubeObject } from "./objects.ts";
-import { CONFIGS } from "./resources.ts";
+import { clusterScoped } from "./resources.ts";
+
+export const CONFIGS = clusterScoped<RollcallConfig>(API_VERSION, "RollcallConfig");
 
 /** PXE broadcasts a host's UUID and MAC, so those admit only where the operator adds them. */
 export const DEFAULT_ADMIT_BY: readonly Proof[] = ["Secret", "Key", "Serial"];

@@ -3,9 +3,11 @@ import { DNS_NAME } from "../net/dns-name.ts";
 import { parseMac } from "../net/mac.ts";
 import { Conditions, type Definition, described, Fingerprint, Labels, openApi, Taints, text, Time } from "./fields.ts";
 import { MAX_SERIAL_LENGTH, parseSerial, parseUuid } from "./hardware.ts";
-import { FORBIDDEN_HOST_NAMES } from "./names.ts";
+import { API_VERSION, FORBIDDEN_HOST_NAMES } from "./names.ts";
 import type { KubeObject, MachineSpec, Taint } from "./objects.ts";
-import { HOSTS } from "./resources.ts";
+import { clusterScoped } from "./resources.ts";
+
+export const HOSTS = clusterScoped<Host>(API_VERSION, "Host");
 
 export const ROLES = ["Worker", "Infra", "APIServer", "ControlPlane", "Bastion"] as const;
 export type HostRole = (typeof ROLES)[number];

@@ -1,7 +1,10 @@
 import * as v from "valibot";
 import { Conditions, type Definition, described, text } from "./fields.ts";
+import { API_VERSION } from "./names.ts";
 import type { KubeObject } from "./objects.ts";
-import { JOIN_REQUESTS } from "./resources.ts";
+import { namespaced } from "./resources.ts";
+
+export const JOIN_REQUESTS = namespaced<JoinRequest>(API_VERSION, "JoinRequest");
 
 const MAX_SIGNED_REQUEST_LENGTH = 6144;
 

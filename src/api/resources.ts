@@ -1,8 +1,4 @@
-/** Where the API server keeps each kind that Rollcall reads or writes. */
-import type { RollcallConfig } from "./config.ts";
-import type { Host } from "./host.ts";
-import type { JoinRequest } from "./join-request.ts";
-import { API_VERSION } from "./names.ts";
+/** Where the API server keeps the kinds of other projects. Each of our own is beside its schema. */
 import type * as objects from "./objects.ts";
 
 export interface Resource<T> {
@@ -21,10 +17,6 @@ export function clusterScoped<T>(apiVersion: string, kind: string, plural = `${k
 export function namespaced<T>(apiVersion: string, kind: string, plural?: string): Resource<T> {
   return { ...clusterScoped<T>(apiVersion, kind, plural), namespaced: true };
 }
-
-export const HOSTS = clusterScoped<Host>(API_VERSION, "Host");
-export const CONFIGS = clusterScoped<RollcallConfig>(API_VERSION, "RollcallConfig");
-export const JOIN_REQUESTS = namespaced<JoinRequest>(API_VERSION, "JoinRequest");
 
 export const MACHINES = namespaced<objects.Machine>("machine.openshift.io/v1beta1", "Machine");
 export const INFRASTRUCTURES = clusterScoped<objects.Infrastructure>("config.openshift.io/v1", "Infrastructure");

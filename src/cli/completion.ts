@@ -1,12 +1,12 @@
 import { Argument, type Command, Help } from "commander";
-import { HOSTS } from "../api/resources.ts";
+import { HOSTS } from "../api/host.ts";
+import { tableOf } from "../diagnosis/read/host-lookup.ts";
+import { STATES } from "../diagnosis/rows.ts";
 import { Kube } from "../kube/client.ts";
 import { kubeconfigSource } from "../kube/kubeconfig.ts";
 import { Transport } from "../kube/transport.ts";
-import { command } from "./command.ts";
-import { tableOf } from "./host-lookup.ts";
-import { STATES } from "./host-rows.ts";
-import { printLines } from "./terminal.ts";
+import { command } from "./ui/command.ts";
+import { printLines } from "./ui/terminal.ts";
 
 /** Each shell hands the line back to us, so that completion never falls behind the commands. No match means files. */
 const SCRIPTS: Readonly<Record<string, readonly string[]>> = {

@@ -1,24 +1,24 @@
 import { Command } from "commander";
 import { RELEASE } from "../runtime/version.ts";
-import { approveCommand } from "./approve.ts";
-import { blockCommand } from "./block.ts";
+import { haproxyConfigCommand } from "./access/haproxy-config.ts";
+import { sshConfigCommand } from "./access/ssh-config.ts";
 import { completionCommand } from "./completion.ts";
-import { controllerCommand } from "./controller.ts";
-import { doctorCommand } from "./doctor.ts";
-import { explainCommand } from "./explain.ts";
-import { haproxyConfigCommand } from "./haproxy-config.ts";
-import { hostsCommand } from "./hosts.ts";
-import { ignitionCommand } from "./ignition.ts";
-import { imagesCommand } from "./images.ts";
-import { installCommand } from "./install.ts";
-import { inventoryCommand } from "./inventory.ts";
-import { recoverCommand } from "./recover.ts";
-import { removeCommand } from "./remove.ts";
-import { renderCommand } from "./render.ts";
-import { replaceCommand } from "./replace.ts";
-import { sshConfigCommand } from "./ssh-config.ts";
-import { uninstallCommand } from "./uninstall.ts";
-import { waitCommand } from "./wait.ts";
+import { doctorCommand } from "./diagnose/doctor.ts";
+import { explainCommand } from "./diagnose/explain.ts";
+import { recoverCommand } from "./diagnose/recover.ts";
+import { approveCommand } from "./hosts/approve.ts";
+import { blockCommand } from "./hosts/block.ts";
+import { hostsCommand } from "./hosts/hosts.ts";
+import { removeCommand } from "./hosts/remove.ts";
+import { replaceCommand } from "./hosts/replace.ts";
+import { waitCommand } from "./hosts/wait.ts";
+import { controllerCommand } from "./install/controller.ts";
+import { ignitionCommand } from "./install/ignition.ts";
+import { imagesCommand } from "./install/images.ts";
+import { installCommand } from "./install/install.ts";
+import { renderCommand } from "./install/render.ts";
+import { uninstallCommand } from "./install/uninstall.ts";
+import { inventoryCommand } from "./inventory/inventory.ts";
 
 /** The commands under the headings of `--help`. */
 const GROUPS: Readonly<Record<string, readonly Command[]>> = {

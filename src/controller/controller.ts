@@ -4,35 +4,35 @@ import { setMaxListeners } from "node:events";
 import { hostname } from "node:os";
 import { CONTROLLER_NAME } from "../api/names.ts";
 import { platformProblem } from "../api/platform.ts";
+import { CachedFleet } from "../fleet/live/cached-fleet.ts";
+import { Caches } from "../fleet/live/caches.ts";
 import { Kube } from "../kube/client.ts";
 import type { ConfigSource } from "../kube/connection.ts";
 import { Election } from "../kube/lease.ts";
 import { Transport } from "../kube/transport.ts";
 import { WorkQueue } from "../kube/work-queue.ts";
+import { ServiceCaches } from "../pools/controller/caches.ts";
+import { reconcilePools } from "../pools/controller/pools.ts";
 import { sleep } from "../runtime/backoff.ts";
 import { KeyedLock } from "../runtime/keyed-lock.ts";
 import type { Log } from "../runtime/log.ts";
 import { describeError } from "../runtime/text.ts";
 import { Throttle } from "../runtime/throttle.ts";
 import { RELEASE } from "../runtime/version.ts";
-import { CachedFleet } from "./cached-fleet.ts";
-import { Caches } from "./caches.ts";
-import type { Context } from "./context.ts";
-import { reconcileCsrs } from "./csrs.ts";
-import { serve } from "./endpoints.ts";
 import type { ControllerOptions } from "./flags.ts";
-import { reconcileHostStatuses } from "./host-statuses.ts";
-import { reconcileHosts } from "./hosts.ts";
-import { reconcileMachines } from "./machines.ts";
-import { Metrics } from "./metrics.ts";
-import { reconcileNodes } from "./nodes.ts";
-import { observe } from "./observer.ts";
-import { PolicyGuard } from "./policy-guard.ts";
-import { ServiceCaches } from "./pools-caches.ts";
-import { reconcilePools } from "./pools.ts";
-import { Recorder } from "./recorder.ts";
-import { reconcileRequests } from "./requests.ts";
-import { RightOfWay } from "./right-of-way.ts";
+import { reconcileRequests } from "./join/requests.ts";
+import { reconcileCsrs } from "./reconcilers/csrs.ts";
+import { reconcileHostStatuses } from "./reconcilers/host-statuses.ts";
+import { reconcileHosts } from "./reconcilers/hosts.ts";
+import { reconcileMachines } from "./reconcilers/machines.ts";
+import { reconcileNodes } from "./reconcilers/nodes.ts";
+import { BackgroundWrites } from "./shared/background-writes.ts";
+import type { Context } from "./shared/context.ts";
+import { PolicyGuard } from "./shared/policy-guard.ts";
+import { serve } from "./telemetry/endpoints.ts";
+import { Metrics } from "./telemetry/metrics.ts";
+import { observe } from "./telemetry/observer.ts";
+import { Recorder } from "./telemetry/recorder.ts";
 
 const RECONCILERS = [
   reconcileRequests,
@@ -147,7 +147,7 @@ export class Controller {
       kube: new Kube(this.#kube.transport.with({ beforeWrite })),
       metrics: this.#metrics,
       queue: this.#queue.bind(this),
-      joins: new RightOfWay(),
+      backgroundWrites: new BackgroundWrites(),
     };
     const ctx: Context = {
       ...shared,
@@ -155,7 +155,7 @@ export class Controller {
       fleet: this.fleet,
       guard: this.#guard,
       hostLock: new KeyedLock(),
-      recorder: new Recorder(shared, this.#log),
+      recorder: new Recorder({ ...shared, log: this.#log }),
     };
     for (const start of RECONCILERS) start(ctx);
     if (this.#options.hostPools) reconcilePools(ctx, (this.#serviceCaches = new ServiceCaches()));

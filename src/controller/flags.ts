@@ -1,7 +1,7 @@
 /** The controller's flags. The first three, and their defaults for ports, are machine-node-linker's. */
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { NAMESPACE } from "../api/names.ts";
-import type { BindAddress } from "./endpoints.ts";
+import type { BindAddress } from "./telemetry/endpoints.ts";
 
 export interface ControllerOptions {
   readonly metricsBindAddress: BindAddress | false;

@@ -9,6 +9,8 @@ export interface QueueOptions {
   readonly onError: (key: string, error: unknown, failures: number) => void;
 }
 
+export type QueueMaker = (name: string, concurrency: number, reconcile: QueueOptions["reconcile"]) => WorkQueue;
+
 const RETRY = { firstMs: 10, maxMs: 5000 };
 const ROUTINE_CONFLICTS = 15;
 

@@ -4,14 +4,14 @@ import type { TrackedCsr } from "../api/csr.ts";
 import type { Host, HostStatus, Phase } from "../api/host.ts";
 import { ANNOTATIONS, HOST_USER_PREFIX, NODE_USER_PREFIX, SERVING_SIGNER } from "../api/names.ts";
 import { addressesOfType, type Machine } from "../api/objects.ts";
-import { pinOf } from "../api/pin.ts";
 import { isReason, type Refusal, refuse } from "../api/reasons.ts";
-import { judgeCsr, type ReadCsr } from "./approve.ts";
-import { hasClaim } from "./claim.ts";
-import { type Fleet, linkedNode } from "./fleet.ts";
-import { labelRefusal } from "./labels.ts";
-import { staleNode } from "./link.ts";
-import { planNode } from "./node-plan.ts";
+import { hasClaim } from "../fleet/claim.ts";
+import { type Fleet, linkedNode } from "../fleet/fleet.ts";
+import { pinOf } from "../host/pin.ts";
+import { judgeCsr, type ReadCsr } from "./csr/approve.ts";
+import { staleNode } from "./machine/link.ts";
+import { labelRefusal } from "./node/labels.ts";
+import { planNode } from "./node/node-plan.ts";
 
 export interface Surroundings {
   readonly fleet: Fleet;

@@ -1,6 +1,6 @@
-import type { BootedHost } from "../lab/booted-host.ts";
-import type { Json } from "../lab/client.ts";
-import { API_ON_NETWORK, type Cluster } from "../lab/cluster.ts";
+import type { BootedHost } from "../lab/boot/booted-host.ts";
+import type { Json } from "../lab/cluster/client.ts";
+import { API_ON_NETWORK, type Cluster } from "../lab/cluster/cluster.ts";
 
 /** The kind of user ID that OpenShift assigns. No image knows it. */
 export const ASSIGNED_UID = 1_000_680_000;

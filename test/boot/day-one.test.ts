@@ -1,18 +1,18 @@
 // One site's life, in order: each test builds on the hosts that those before it have booted.
 import { readFile, writeFile } from "node:fs/promises";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { HOST_NODE_PATH, type BootedHost } from "../lab/booted-host.ts";
-import type { Json } from "../lab/client.ts";
-import { startCluster, type Cluster } from "../lab/cluster.ts";
-import { eventually } from "../lab/eventually.ts";
-import { resolverFiles } from "../lab/host-files.ts";
-import { inlineFile, merging } from "../lab/ignition.ts";
-import { CSRS } from "../lab/kubelet-csrs.ts";
-import { startNetwork, type Network } from "../lab/network.ts";
-import { BOOT_NEEDS } from "../lab/os-image.ts";
-import { HOSTS, MACHINES } from "../lab/paths.ts";
-import { startRegistry, type Registry } from "../lab/registry.ts";
-import { lacks } from "../lab/requirements.ts";
+import { type BootedHost, HOST_NODE_PATH } from "../lab/boot/booted-host.ts";
+import { inlineFile, merging } from "../lab/boot/ignition.ts";
+import { BOOT_NEEDS } from "../lab/boot/os-image.ts";
+import { type Registry, startRegistry } from "../lab/boot/registry.ts";
+import type { Json } from "../lab/cluster/client.ts";
+import { type Cluster, startCluster } from "../lab/cluster/cluster.ts";
+import { HOSTS, MACHINES } from "../lab/cluster/paths.ts";
+import { resolverFiles } from "../lab/hosts/host-files.ts";
+import { type Network, startNetwork } from "../lab/hosts/network.ts";
+import { CSRS } from "../lab/stand-ins/kubelet-csrs.ts";
+import { eventually } from "../lab/support/eventually.ts";
+import { lacks } from "../lab/support/requirements.ts";
 import { ASSIGNED_UID, startControllerPod } from "./controller-pod.ts";
 import { driftFrom } from "./shipped-files.ts";
 import {

@@ -2,13 +2,13 @@
 import { readFileSync } from "node:fs";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { parse } from "yaml";
-import { HOST_NODE_PATH, type BootedHost } from "../lab/booted-host.ts";
-import type { Json } from "../lab/client.ts";
-import { startCluster, type Cluster } from "../lab/cluster.ts";
-import { eventually } from "../lab/eventually.ts";
-import { startNetwork, type Network } from "../lab/network.ts";
-import { BOOT_NEEDS } from "../lab/os-image.ts";
-import { lacks } from "../lab/requirements.ts";
+import { type BootedHost, HOST_NODE_PATH } from "../lab/boot/booted-host.ts";
+import { BOOT_NEEDS } from "../lab/boot/os-image.ts";
+import type { Json } from "../lab/cluster/client.ts";
+import { type Cluster, startCluster } from "../lab/cluster/cluster.ts";
+import { type Network, startNetwork } from "../lab/hosts/network.ts";
+import { eventually } from "../lab/support/eventually.ts";
+import { lacks } from "../lab/support/requirements.ts";
 import { enabledUnits, shippedFiles } from "./shipped-files.ts";
 import { becomesActive, boot, ignitionOf, installSite, letIn, startsOf, statusBecomes } from "./site.ts";
 

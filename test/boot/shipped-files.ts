@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { gunzipSync } from "node:zlib";
-import type { BootedHost } from "../lab/booted-host.ts";
-import type { Json } from "../lab/client.ts";
+import type { BootedHost } from "../lab/boot/booted-host.ts";
+import type { Json } from "../lab/cluster/client.ts";
 
 export interface ShippedFile {
   readonly path: string;

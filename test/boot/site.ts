@@ -1,14 +1,14 @@
 import { join } from "node:path";
 import { expect } from "vitest";
-import { BootedHost, type BootedHostOptions } from "../lab/booted-host.ts";
-import type { Json } from "../lab/client.ts";
-import type { Cluster } from "../lab/cluster.ts";
-import { eventually } from "../lab/eventually.ts";
-import { writeFiles } from "../lab/host-files.ts";
-import { approveCsr, CSRS } from "../lab/kubelet-csrs.ts";
-import type { Network } from "../lab/network.ts";
-import { mustRun } from "../lab/processes.ts";
-import { bundle, install } from "../lab/rollcall.ts";
+import { BootedHost, type BootedHostOptions } from "../lab/boot/booted-host.ts";
+import type { Json } from "../lab/cluster/client.ts";
+import type { Cluster } from "../lab/cluster/cluster.ts";
+import { bundle, install } from "../lab/cluster/rollcall.ts";
+import { writeFiles } from "../lab/hosts/host-files.ts";
+import type { Network } from "../lab/hosts/network.ts";
+import { approveCsr, CSRS } from "../lab/stand-ins/kubelet-csrs.ts";
+import { eventually } from "../lab/support/eventually.ts";
+import { mustRun } from "../lab/support/processes.ts";
 
 export const BOOT = { timeoutMs: 45_000, intervalMs: 200 };
 

@@ -4,11 +4,11 @@ import { once } from "node:events";
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { parseArgs, styleText } from "node:util";
-import { startCluster } from "../lab/cluster.ts";
-import { startNetwork } from "../lab/network.ts";
-import { RealHost } from "../lab/real-host.ts";
-import { missing } from "../lab/requirements.ts";
-import { bundle, install, Rollcall } from "../lab/rollcall.ts";
+import { startCluster } from "../lab/cluster/cluster.ts";
+import { bundle, install, Rollcall } from "../lab/cluster/rollcall.ts";
+import { startNetwork } from "../lab/hosts/network.ts";
+import { RealHost } from "../lab/hosts/real-host.ts";
+import { missing } from "../lab/support/requirements.ts";
 
 const { keep } = parseArgs({ options: { keep: { type: "boolean" } } }).values;
 const hasRealKubelets = missing("root", "containerd").length === 0;

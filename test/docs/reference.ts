@@ -1,12 +1,12 @@
 /** The pages that are written from the code. `npm test -- test/unit/docs.test.ts --update` writes them again. */
 import { format, resolveConfig } from "prettier";
 import { AGENT_REASONS } from "../../src/api/agent-reasons.ts";
-import { HOST_POOL_DEFINITION } from "../../src/api/host-pool.ts";
-import { POOL_REASONS } from "../../src/api/pool-reasons.ts";
 import { REASONS, STEPS } from "../../src/api/reasons.ts";
-import { CORE_DEFINITIONS, crd } from "../../src/install/crds.ts";
-import { mustRun } from "../lab/processes.ts";
-import { bundle } from "../lab/rollcall.ts";
+import { CORE_DEFINITIONS, crd } from "../../src/install/manifests/crds.ts";
+import { HOST_POOL_DEFINITION } from "../../src/pools/api/host-pool.ts";
+import { POOL_REASONS } from "../../src/pools/api/reasons.ts";
+import { bundle } from "../lab/cluster/rollcall.ts";
+import { mustRun } from "../lab/support/processes.ts";
 
 const GENERATED = "<!-- Written from the code by test/docs/reference.ts. -->";
 

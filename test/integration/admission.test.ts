@@ -2,10 +2,10 @@ import { cp, mkdir, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { generateKey, hashSecret } from "../../src/pki/keys.ts";
-import { apply, bootstrapClient, signed } from "../lab/applicant.ts";
-import { eventually } from "../lab/eventually.ts";
-import { ACCOUNTS, HOSTS } from "../lab/paths.ts";
-import { startRollcall } from "../lab/rollcall.ts";
+import { ACCOUNTS, HOSTS } from "../lab/cluster/paths.ts";
+import { startRollcall } from "../lab/cluster/rollcall.ts";
+import { apply, bootstrapClient, signed } from "../lab/hosts/applicant.ts";
+import { eventually } from "../lab/support/eventually.ts";
 
 let lab, bootstrap;
 beforeAll(async () => {

@@ -7,18 +7,18 @@ import { join } from "node:path";
 import { pipeline } from "node:stream";
 import { afterAll, afterEach, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { parse, stringify } from "yaml";
-import { HOSTS as HOST_RESOURCE } from "../../src/api/resources.ts";
+import { HOSTS as HOST_RESOURCE } from "../../src/api/host.ts";
 import { Kube } from "../../src/kube/client.ts";
 import { kubeconfigSource } from "../../src/kube/kubeconfig.ts";
 import { Transport } from "../../src/kube/transport.ts";
 import { inParallel } from "../../src/runtime/parallel.ts";
-import { API_ON_NETWORK } from "../lab/cluster.ts";
-import { eventually } from "../lab/eventually.ts";
-import { FaultProxy, isList, isWatch } from "../lab/fault-proxy.ts";
-import { freePort } from "../lab/ports.ts";
-import { LINKER, MACHINES } from "../lab/paths.ts";
-import { runProcess } from "../lab/processes.ts";
-import { bundle, startRollcall } from "../lab/rollcall.ts";
+import { FaultProxy, isList, isWatch } from "../lab/chaos/fault-proxy.ts";
+import { API_ON_NETWORK } from "../lab/cluster/cluster.ts";
+import { LINKER, MACHINES } from "../lab/cluster/paths.ts";
+import { bundle, startRollcall } from "../lab/cluster/rollcall.ts";
+import { eventually } from "../lab/support/eventually.ts";
+import { freePort } from "../lab/support/ports.ts";
+import { runProcess } from "../lab/support/processes.ts";
 
 let lab, proxy, controller, kubeconfig, token;
 beforeAll(async () => {

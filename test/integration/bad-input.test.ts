@@ -3,10 +3,10 @@ import { join } from "node:path";
 import { CompactSign } from "jose";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { generateKey, jwkOf, pointOf } from "../../src/pki/keys.ts";
-import { answerTo, bootstrapClient, signed } from "../lab/applicant.ts";
-import { createAuthority, issueCertificate } from "../lab/certificates.ts";
-import { runProcess } from "../lab/processes.ts";
-import { bundle, startRollcall } from "../lab/rollcall.ts";
+import { createAuthority, issueCertificate } from "../lab/cluster/certificates.ts";
+import { bundle, startRollcall } from "../lab/cluster/rollcall.ts";
+import { answerTo, bootstrapClient, signed } from "../lab/hosts/applicant.ts";
+import { runProcess } from "../lab/support/processes.ts";
 
 let lab, bootstrap;
 beforeAll(async () => {

@@ -2,11 +2,11 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { generateKey, pointOf } from "../../src/pki/keys.ts";
 import { openGrant } from "../../src/pki/sealed-grant.ts";
-import { answerTo, apply, bootstrapClient, clientOfHost, signed } from "../lab/applicant.ts";
-import { eventually } from "../lab/eventually.ts";
-import { fileCsr, nodeSubject } from "../lab/kubelet-csrs.ts";
-import { ACCOUNTS, CONFIG, CSRS, HOSTS, LINKER, MACHINES, NODES, REQUESTS } from "../lab/paths.ts";
-import { condition, startRollcall } from "../lab/rollcall.ts";
+import { ACCOUNTS, CONFIG, CSRS, HOSTS, LINKER, MACHINES, NODES, REQUESTS } from "../lab/cluster/paths.ts";
+import { condition, startRollcall } from "../lab/cluster/rollcall.ts";
+import { answerTo, apply, bootstrapClient, clientOfHost, signed } from "../lab/hosts/applicant.ts";
+import { fileCsr, nodeSubject } from "../lab/stand-ins/kubelet-csrs.ts";
+import { eventually } from "../lab/support/eventually.ts";
 
 const VIP = "10.1.0.250";
 let lab, bootstrap, evil, evilClient;

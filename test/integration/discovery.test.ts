@@ -1,11 +1,11 @@
 /** The agent in real network and UTS namespaces. */
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { eventually } from "../lab/eventually.ts";
-import { nodeIpFiles } from "../lab/host-files.ts";
-import { startNetwork } from "../lab/network.ts";
-import { lacks } from "../lab/requirements.ts";
-import { agentCommand, outcomeOf } from "../lab/rollcall-host.ts";
-import { condition, startRollcall } from "../lab/rollcall.ts";
+import { condition, startRollcall } from "../lab/cluster/rollcall.ts";
+import { nodeIpFiles } from "../lab/hosts/host-files.ts";
+import { startNetwork } from "../lab/hosts/network.ts";
+import { agentCommand, outcomeOf } from "../lab/hosts/rollcall-host.ts";
+import { eventually } from "../lab/support/eventually.ts";
+import { lacks } from "../lab/support/requirements.ts";
 
 const kubeletUnit = (variable, environment = "") => ({
   "etc/systemd/system/kubelet.service": `[Service]\n${environment}\nExecStart=/usr/bin/kubelet \\\n  --node-ip=\${${variable}} \\\n  --v=2\n`,

@@ -3,13 +3,13 @@ import { mkdir, mkdtemp, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { blocks, commands, PAGES, read } from "../docs/markdown.ts";
-import { kubernetesBinary } from "../lab/binaries.ts";
-import { eventually } from "../lab/eventually.ts";
-import { writeFiles } from "../lab/host-files.ts";
-import { createObjects } from "../lab/manifests.ts";
-import { runProcess } from "../lab/processes.ts";
-import { bundle, startRollcall } from "../lab/rollcall.ts";
-import { pool, standIn } from "../lab/stand-in-kinds.ts";
+import { createObjects } from "../lab/cluster/manifests.ts";
+import { bundle, startRollcall } from "../lab/cluster/rollcall.ts";
+import { writeFiles } from "../lab/hosts/host-files.ts";
+import { pool, standIn } from "../lab/stand-ins/kinds.ts";
+import { kubernetesBinary } from "../lab/support/binaries.ts";
+import { eventually } from "../lab/support/eventually.ts";
+import { runProcess } from "../lab/support/processes.ts";
 
 /** Programs that the lab lacks, commands that run this very suite, and those that need OLM or a real editor. */
 const NOT_RUN =

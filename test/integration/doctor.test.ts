@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { eventually } from "../lab/eventually.ts";
-import { HOSTS, NODES } from "../lab/paths.ts";
-import { startSmallFleet } from "../lab/small-fleet.ts";
+import { HOSTS, NODES } from "../lab/cluster/paths.ts";
+import { startSmallFleet } from "../lab/cluster/small-fleet.ts";
+import { eventually } from "../lab/support/eventually.ts";
 
 let lab;
 beforeAll(async () => (lab = await startSmallFleet()));

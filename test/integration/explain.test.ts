@@ -1,10 +1,10 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { bootstrapClient } from "../lab/applicant.ts";
-import { eventually } from "../lab/eventually.ts";
-import { fileCsr, nodeSubject } from "../lab/kubelet-csrs.ts";
-import { CSRS, LINKER, MACHINES, NODES } from "../lab/paths.ts";
-import { runProcess } from "../lab/processes.ts";
-import { cellsOf, startSmallFleet } from "../lab/small-fleet.ts";
+import { CSRS, LINKER, MACHINES, NODES } from "../lab/cluster/paths.ts";
+import { cellsOf, startSmallFleet } from "../lab/cluster/small-fleet.ts";
+import { bootstrapClient } from "../lab/hosts/applicant.ts";
+import { fileCsr, nodeSubject } from "../lab/stand-ins/kubelet-csrs.ts";
+import { eventually } from "../lab/support/eventually.ts";
+import { runProcess } from "../lab/support/processes.ts";
 
 let lab;
 beforeAll(async () => (lab = await startSmallFleet()));

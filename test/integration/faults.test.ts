@@ -1,12 +1,12 @@
 import { expect, onTestFinished, test } from "vitest";
 import { Dice } from "../lab/chaos/dice.ts";
+import { FaultProxy } from "../lab/chaos/fault-proxy.ts";
 import { strikeAtRandom } from "../lab/chaos/faults.ts";
 import { Fleet } from "../lab/chaos/fleet.ts";
 import { Invariants } from "../lab/chaos/invariants.ts";
 import { Replicas } from "../lab/chaos/replicas.ts";
-import { FaultProxy } from "../lab/fault-proxy.ts";
-import { lacks } from "../lab/requirements.ts";
-import { startRollcall } from "../lab/rollcall.ts";
+import { startRollcall } from "../lab/cluster/rollcall.ts";
+import { lacks } from "../lab/support/requirements.ts";
 
 const SEED = process.env.FAULT_SEED ?? "1";
 const FAULTS = Number(process.env.FAULT_COUNT ?? 40);

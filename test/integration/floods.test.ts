@@ -1,12 +1,12 @@
 import { createPrivateKey } from "node:crypto";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
-import { MAX_REFUSED_REQUESTS } from "../../src/controller/requests.ts";
+import { MAX_REFUSED_REQUESTS } from "../../src/controller/join/requests.ts";
 import { inParallel } from "../../src/runtime/parallel.ts";
-import { eventually } from "../lab/eventually.ts";
-import { fileRequests, junkRequests, peakStoredRequests, signedRequest, storedRequests } from "../lab/flood.ts";
-import { fileCsr, nodeSubject } from "../lab/kubelet-csrs.ts";
-import { CSRS, LINKER, MACHINES, REQUESTS } from "../lab/paths.ts";
-import { condition, startRollcall } from "../lab/rollcall.ts";
+import { fileRequests, junkRequests, peakStoredRequests, signedRequest, storedRequests } from "../lab/chaos/flood.ts";
+import { CSRS, LINKER, MACHINES, REQUESTS } from "../lab/cluster/paths.ts";
+import { condition, startRollcall } from "../lab/cluster/rollcall.ts";
+import { fileCsr, nodeSubject } from "../lab/stand-ins/kubelet-csrs.ts";
+import { eventually } from "../lab/support/eventually.ts";
 
 let lab;
 beforeAll(async () => (lab = await startRollcall({ controller: false })));

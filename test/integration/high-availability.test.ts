@@ -6,11 +6,11 @@ import { Kube } from "../../src/kube/client.ts";
 import { kubeconfigSource } from "../../src/kube/kubeconfig.ts";
 import { Election } from "../../src/kube/lease.ts";
 import { Transport } from "../../src/kube/transport.ts";
-import { eventually } from "../lab/eventually.ts";
-import { FaultProxy, isWatch, isWrite } from "../lab/fault-proxy.ts";
-import { LEASE, LINKER, MACHINES } from "../lab/paths.ts";
-import { startProcess } from "../lab/processes.ts";
-import { startRollcall } from "../lab/rollcall.ts";
+import { FaultProxy, isWatch, isWrite } from "../lab/chaos/fault-proxy.ts";
+import { LEASE, LINKER, MACHINES } from "../lab/cluster/paths.ts";
+import { startRollcall } from "../lab/cluster/rollcall.ts";
+import { eventually } from "../lab/support/eventually.ts";
+import { startProcess } from "../lab/support/processes.ts";
 
 let lab;
 beforeAll(async () => (lab = await startRollcall({ controller: false })));

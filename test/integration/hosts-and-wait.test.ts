@@ -1,8 +1,8 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { parse } from "yaml";
-import { runProcess, startProcess } from "../lab/processes.ts";
-import { lacks } from "../lab/requirements.ts";
-import { cellsOf, startSmallFleet } from "../lab/small-fleet.ts";
+import { cellsOf, startSmallFleet } from "../lab/cluster/small-fleet.ts";
+import { runProcess, startProcess } from "../lab/support/processes.ts";
+import { lacks } from "../lab/support/requirements.ts";
 
 let lab;
 beforeAll(async () => (lab = await startSmallFleet()));

@@ -1,11 +1,11 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import type { Json } from "../lab/client.ts";
-import { startCluster } from "../lab/cluster.ts";
-import { eventually } from "../lab/eventually.ts";
-import { createObjects } from "../lab/manifests.ts";
-import { CONFIG, HOSTS, MACHINES, NODES } from "../lab/paths.ts";
-import { install as installAsOnDay1, Rollcall } from "../lab/rollcall.ts";
-import { pool, standIn } from "../lab/stand-in-kinds.ts";
+import type { Json } from "../lab/cluster/client.ts";
+import { startCluster } from "../lab/cluster/cluster.ts";
+import { createObjects } from "../lab/cluster/manifests.ts";
+import { CONFIG, HOSTS, MACHINES, NODES } from "../lab/cluster/paths.ts";
+import { install as installAsOnDay1, Rollcall } from "../lab/cluster/rollcall.ts";
+import { pool, standIn } from "../lab/stand-ins/kinds.ts";
+import { eventually } from "../lab/support/eventually.ts";
 
 const RBAC = "/apis/rbac.authorization.k8s.io/v1";
 const POLICIES = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies";

@@ -1,12 +1,12 @@
 import { readFile, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import type { Json } from "../lab/client.ts";
-import { writeFiles } from "../lab/host-files.ts";
-import { HOSTS, MACHINES } from "../lab/paths.ts";
-import { mustRun, runProcess } from "../lab/processes.ts";
-import { findProgram, lacks } from "../lab/requirements.ts";
-import { install, type Rollcall, startRollcall } from "../lab/rollcall.ts";
+import type { Json } from "../lab/cluster/client.ts";
+import { HOSTS, MACHINES } from "../lab/cluster/paths.ts";
+import { install, type Rollcall, startRollcall } from "../lab/cluster/rollcall.ts";
+import { writeFiles } from "../lab/hosts/host-files.ts";
+import { mustRun, runProcess } from "../lab/support/processes.ts";
+import { findProgram, lacks } from "../lab/support/requirements.ts";
 
 let lab: Rollcall;
 beforeAll(async () => {

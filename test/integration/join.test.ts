@@ -2,9 +2,9 @@ import { X509Certificate } from "node:crypto";
 import { lstat, readdir, readlink, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { eventually } from "../lab/eventually.ts";
-import { ACCOUNTS, CSRS, HOSTS, LINKER, REQUESTS } from "../lab/paths.ts";
-import { condition, startRollcall } from "../lab/rollcall.ts";
+import { ACCOUNTS, CSRS, HOSTS, LINKER, REQUESTS } from "../lab/cluster/paths.ts";
+import { condition, startRollcall } from "../lab/cluster/rollcall.ts";
+import { eventually } from "../lab/support/eventually.ts";
 
 let lab;
 beforeAll(async () => (lab = await startRollcall({ render: ["--machine-network=10.1.0.0/16,2001:db8::/64"] })));

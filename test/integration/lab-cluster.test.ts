@@ -1,8 +1,8 @@
 import { X509Certificate } from "node:crypto";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { startCluster, type Cluster } from "../lab/cluster.ts";
-import { approveCsr, CSRS } from "../lab/kubelet-csrs.ts";
-import { StandInKubelet } from "../lab/stand-in-kubelet.ts";
+import { type Cluster, startCluster } from "../lab/cluster/cluster.ts";
+import { approveCsr, CSRS } from "../lab/stand-ins/kubelet-csrs.ts";
+import { StandInKubelet } from "../lab/stand-ins/kubelet.ts";
 
 let cluster: Cluster;
 beforeAll(async () => {

@@ -1,10 +1,10 @@
 import { readFile } from "node:fs/promises";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { startCluster, type Cluster } from "../lab/cluster.ts";
-import { eventually } from "../lab/eventually.ts";
-import { approveCsr, CSRS } from "../lab/kubelet-csrs.ts";
-import { startNetwork, type Network } from "../lab/network.ts";
-import { lacks } from "../lab/requirements.ts";
+import { type Cluster, startCluster } from "../lab/cluster/cluster.ts";
+import { type Network, startNetwork } from "../lab/hosts/network.ts";
+import { approveCsr, CSRS } from "../lab/stand-ins/kubelet-csrs.ts";
+import { eventually } from "../lab/support/eventually.ts";
+import { lacks } from "../lab/support/requirements.ts";
 
 describe.skipIf(lacks("root", "containerd"))("lab machines", () => {
   let cluster: Cluster;

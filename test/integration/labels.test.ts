@@ -1,8 +1,8 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { createNode, linker, OWNED, settled, taintsOf } from "../lab/annotated.ts";
-import { eventually } from "../lab/eventually.ts";
-import { CONFIG, HOSTS, MACHINES, NODES } from "../lab/paths.ts";
-import { condition, startRollcall } from "../lab/rollcall.ts";
+import { createNode, linker, OWNED, settled, taintsOf } from "../lab/cluster/annotated.ts";
+import { CONFIG, HOSTS, MACHINES, NODES } from "../lab/cluster/paths.ts";
+import { condition, startRollcall } from "../lab/cluster/rollcall.ts";
+import { eventually } from "../lab/support/eventually.ts";
 
 const ROLE = "node-role.kubernetes.io";
 const NOT_BALANCED = "node.kubernetes.io/exclude-from-external-load-balancers";

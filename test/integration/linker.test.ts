@@ -1,8 +1,8 @@
 /** machine-node-linker's outputs, which Rollcall keeps, and its faults, which it must not have. */
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
-import { createNode } from "../lab/annotated.ts";
-import { eventually } from "../lab/eventually.ts";
-import { startRollcall } from "../lab/rollcall.ts";
+import { createNode } from "../lab/cluster/annotated.ts";
+import { startRollcall } from "../lab/cluster/rollcall.ts";
+import { eventually } from "../lab/support/eventually.ts";
 import { addressesSuite } from "./linker/addresses.ts";
 import { linkingSuite } from "./linker/linking.ts";
 import { phaseSuite } from "./linker/phase.ts";

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { eventually } from "../lab/eventually.ts";
-import { HOSTS, MACHINES } from "../lab/paths.ts";
-import { startRollcall } from "../lab/rollcall.ts";
+import { HOSTS, MACHINES } from "../lab/cluster/paths.ts";
+import { startRollcall } from "../lab/cluster/rollcall.ts";
+import { eventually } from "../lab/support/eventually.ts";
 
 let lab;
 beforeAll(async () => (lab = await startRollcall()));

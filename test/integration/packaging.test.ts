@@ -2,12 +2,12 @@ import { cpSync, existsSync, readdirSync, symlinkSync } from "node:fs";
 import { delimiter, dirname, join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import manifest from "../../package.json" with { type: "json" };
-import { condaTool, kubernetesBinary } from "../lab/binaries.ts";
-import { startCluster } from "../lab/cluster.ts";
-import { eventually } from "../lab/eventually.ts";
-import { mustRun, startProcess } from "../lab/processes.ts";
-import { lacks } from "../lab/requirements.ts";
-import { Rollcall } from "../lab/rollcall.ts";
+import { condaTool, kubernetesBinary } from "../lab/support/binaries.ts";
+import { startCluster } from "../lab/cluster/cluster.ts";
+import { eventually } from "../lab/support/eventually.ts";
+import { mustRun, startProcess } from "../lab/support/processes.ts";
+import { lacks } from "../lab/support/requirements.ts";
+import { Rollcall } from "../lab/cluster/rollcall.ts";
 
 const CHECKOUT = join(import.meta.dirname, "../..");
 /** The PATH of someone who has never seen the checkout. Its Node is the system's: in CI, Node 20. */

@@ -3,11 +3,8 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { parseAllDocuments } from "yaml";
-import { condaTool } from "../lab/binaries.ts";
-import { eventually } from "../lab/eventually.ts";
-import { createObjects } from "../lab/manifests.ts";
-import { Namespaces } from "../lab/namespaces.ts";
-import { HOSTS, MACHINES } from "../lab/paths.ts";
+import { createObjects } from "../lab/cluster/manifests.ts";
+import { HOSTS, MACHINES } from "../lab/cluster/paths.ts";
 import {
   hostPool,
   IN_POOLS,
@@ -17,10 +14,13 @@ import {
   startWithPools,
   untilMembers,
   untilReason,
-} from "../lab/pools.ts";
-import { mustRun } from "../lab/processes.ts";
-import { lacks } from "../lab/requirements.ts";
-import { runConfined, runService } from "../lab/service-pod.ts";
+} from "../lab/cluster/pools.ts";
+import { Namespaces } from "../lab/hosts/namespaces.ts";
+import { runConfined, runService } from "../lab/stand-ins/service-pod.ts";
+import { condaTool } from "../lab/support/binaries.ts";
+import { eventually } from "../lab/support/eventually.ts";
+import { mustRun } from "../lab/support/processes.ts";
+import { lacks } from "../lab/support/requirements.ts";
 
 /** Each answers with its name, and fails its health check once it is asked for /sicken. */
 const WEB_SERVERS = `
@@ -309,7 +309,7 @@ describe.skipIf(lacks("root", "conda", "haproxy", "sshd", "ssh", "curl"))("a poo
     await untilReason(lab, "portal", "ServicesAvailable", "RollingOut");
     const provider = [
       process.execPath,
-      join(import.meta.dirname, "../lab/identity-provider.ts"),
+      join(import.meta.dirname, "../lab/stand-ins/identity-provider.ts"),
       "9000",
       "pat@example.com",
     ];

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { eventually } from "../lab/eventually.ts";
-import { HOSTS, NODES } from "../lab/paths.ts";
-import { hostPool, labelledHost, POOLS, startWithPools, untilMembers, untilReason } from "../lab/pools.ts";
+import { HOSTS, NODES } from "../lab/cluster/paths.ts";
+import { hostPool, labelledHost, POOLS, startWithPools, untilMembers, untilReason } from "../lab/cluster/pools.ts";
+import { eventually } from "../lab/support/eventually.ts";
 
 const RACKS = { a: "r1", b: "r1", c: "r2", d: "r3", e: "r4" };
 const STANDBY = "rollcall.internal/standby";

@@ -3,14 +3,14 @@ import { X509Certificate } from "node:crypto";
 import { readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { BOOTSTRAP_USER } from "../lab/applicant.ts";
-import { eventually } from "../lab/eventually.ts";
-import { startNetwork } from "../lab/network.ts";
-import { CSRS, MACHINES, NODES } from "../lab/paths.ts";
-import { startProcess } from "../lab/processes.ts";
-import { RealHost } from "../lab/real-host.ts";
-import { lacks } from "../lab/requirements.ts";
-import { condition, startRollcall } from "../lab/rollcall.ts";
+import { CSRS, MACHINES, NODES } from "../lab/cluster/paths.ts";
+import { condition, startRollcall } from "../lab/cluster/rollcall.ts";
+import { BOOTSTRAP_USER } from "../lab/hosts/applicant.ts";
+import { startNetwork } from "../lab/hosts/network.ts";
+import { RealHost } from "../lab/hosts/real-host.ts";
+import { eventually } from "../lab/support/eventually.ts";
+import { startProcess } from "../lab/support/processes.ts";
+import { lacks } from "../lab/support/requirements.ts";
 
 const PATIENT = { timeoutMs: 60_000 };
 

@@ -2,10 +2,10 @@ import { cp, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { hashSecret } from "../../src/pki/keys.ts";
-import { eventually } from "../lab/eventually.ts";
-import { approveCsr } from "../lab/kubelet-csrs.ts";
-import { ACCOUNTS, CSRS, HOSTS, LINKER, MACHINES, NODES } from "../lab/paths.ts";
-import { condition, startRollcall } from "../lab/rollcall.ts";
+import { ACCOUNTS, CSRS, HOSTS, LINKER, MACHINES, NODES } from "../lab/cluster/paths.ts";
+import { condition, startRollcall } from "../lab/cluster/rollcall.ts";
+import { approveCsr } from "../lab/stand-ins/kubelet-csrs.ts";
+import { eventually } from "../lab/support/eventually.ts";
 
 let lab;
 beforeAll(async () => (lab = await startRollcall()));

@@ -1,7 +1,7 @@
 // Fetches what a run needs while there is still a network: `node prepare.ts test|demo|bench`.
-import { CONDA_TOOLS, condaTool, kubernetesBinary } from "./binaries.ts";
-import { BOOT_NEEDS, osImage } from "./os-image.ts";
-import { missing } from "./requirements.ts";
+import { BOOT_NEEDS, osImage } from "./boot/os-image.ts";
+import { CONDA_TOOLS, condaTool, kubernetesBinary } from "./support/binaries.ts";
+import { missing } from "./support/requirements.ts";
 
 for (const program of ["etcd", "kube-apiserver", "kube-controller-manager"] as const) await kubernetesBinary(program);
 if (missing("root", "containerd").length === 0) await kubernetesBinary("kubelet");

@@ -2,13 +2,13 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { CLIENT_SIGNER, HOST_USER_PREFIX, SERVING_SIGNER } from "../../src/api/names.ts";
-import { mirrorAnnotations, pinOf, withPin } from "../../src/api/pin.ts";
-import { CachedFleet } from "../../src/controller/cached-fleet.ts";
-import { Caches } from "../../src/controller/caches.ts";
+import { CachedFleet } from "../../src/fleet/live/cached-fleet.ts";
+import { Caches } from "../../src/fleet/live/caches.ts";
+import { annotationChanges, isSettled, nodeToDelete, pendingRestore } from "../../src/host/lifecycle.ts";
+import { mirrorAnnotations, pinOf, withPin } from "../../src/host/pin.ts";
 import { keyOf } from "../../src/kube/store.ts";
-import { admit } from "../../src/registration/admit.ts";
-import { judgeCsr } from "../../src/registration/approve.ts";
-import { annotationChanges, isSettled, nodeToDelete, pendingRestore } from "../../src/registration/lifecycle.ts";
+import { admit } from "../../src/registration/admission/admit.ts";
+import { judgeCsr } from "../../src/registration/csr/approve.ts";
 
 const NOW = new Date("2030-01-01T00:00:00Z");
 const WHEN = { now: NOW, serialsSuspended: () => false };

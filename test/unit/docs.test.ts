@@ -3,10 +3,10 @@ import { dirname, join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
 import * as names from "../../src/api/names.ts";
-import { Metrics } from "../../src/controller/metrics.ts";
+import { Metrics } from "../../src/controller/telemetry/metrics.ts";
 import { PAGES, read, REPOSITORY } from "../docs/markdown.ts";
 import { commandsPage, resourcesPage, troubleshootingPage } from "../docs/reference.ts";
-import { bundle } from "../lab/rollcall.ts";
+import { bundle } from "../lab/cluster/rollcall.ts";
 
 test.each([
   ["commands", commandsPage],

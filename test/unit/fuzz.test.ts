@@ -2,12 +2,12 @@
 import fc from "fast-check";
 import { CompactSign } from "jose";
 import { describe, expect, test } from "vitest";
-import { readKubeletFlags } from "../../agent/kubelet-unit.ts";
+import { readKubeletFlags } from "../../agent/discover/kubelet-unit.ts";
 import { parseSerial, parseUuid } from "../../src/api/hardware.ts";
 import { InputError } from "../../src/api/input-error.ts";
-import { readInstallConfig } from "../../src/install/install-config.ts";
-import { readInventory } from "../../src/install/inventory.ts";
-import { yamlDocuments } from "../../src/install/yaml-text.ts";
+import { readClaim } from "../../src/fleet/claim.ts";
+import { readInstallConfig } from "../../src/install/site/install-config.ts";
+import { readInventory } from "../../src/inventory/inventory.ts";
 import { proxyFromEnvironment } from "../../src/kube/proxy.ts";
 import { parseAddress, reverseName, unusableRange } from "../../src/net/address.ts";
 import { parseDnsName } from "../../src/net/dns-name.ts";
@@ -18,10 +18,10 @@ import { makeClientCsr } from "../../src/pki/make-csr.ts";
 import { readCsr } from "../../src/pki/read-csr.ts";
 import { REQUEST_TYPE, signRequest } from "../../src/pki/sign-request.ts";
 import { verifyRequest } from "../../src/pki/verify-request.ts";
-import { readClaim } from "../../src/registration/claim.ts";
 import { formatDuration, parseDurationMs } from "../../src/runtime/duration.ts";
-import { makeCsr } from "../lab/certificates.ts";
-import { LINKER } from "../lab/paths.ts";
+import { yamlDocuments } from "../../src/text/yaml.ts";
+import { makeCsr } from "../lab/cluster/certificates.ts";
+import { LINKER } from "../lab/cluster/paths.ts";
 
 fc.configureGlobal({ seed: Number(process.env.FUZZ_SEED ?? 6), numRuns: Number(process.env.FUZZ_RUNS ?? 300) });
 

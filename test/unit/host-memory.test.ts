@@ -1,9 +1,9 @@
 /** What was pinned, retired or kept out stays so when objects are deleted, listed again or restored. */
 import { expect, test } from "vitest";
-import { pinOf } from "../../src/api/pin.ts";
-import { admit } from "../../src/registration/admit.ts";
-import { planReplacement } from "../../src/registration/decisions.ts";
-import { pendingRestore } from "../../src/registration/lifecycle.ts";
+import { planReplacement } from "../../src/host/decisions.ts";
+import { pendingRestore } from "../../src/host/lifecycle.ts";
+import { pinOf } from "../../src/host/pin.ts";
+import { admit } from "../../src/registration/admission/admit.ts";
 import { ModelFleet } from "./model-fleet.ts";
 
 const NOW = new Date("2030-01-01T00:00:00Z");

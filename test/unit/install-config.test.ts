@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { abilitiesOf } from "../../src/install/abilities.ts";
-import { configFor, type PolicyFlags } from "../../src/install/cluster-networks.ts";
-import { DEFAULT_IMAGE, isImageReference, type Mirror, mirrorProblem } from "../../src/install/images.ts";
-import { readInstallConfig } from "../../src/install/install-config.ts";
+import { abilitiesOf } from "../../src/install/manifests/abilities.ts";
+import { configFor, type PolicyFlags } from "../../src/install/site/cluster-networks.ts";
+import { DEFAULT_IMAGE, isImageReference, type Mirror, mirrorProblem } from "../../src/install/site/images.ts";
+import { readInstallConfig } from "../../src/install/site/install-config.ts";
 
 const OVN = ["100.64.0.0/16", "100.88.0.0/16", "169.254.0.0/17"];
 const machineNetwork = [{ cidr: "192.0.2.0/24" }];

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import type { Host, Pin } from "../../src/api/host.ts";
-import { hostChange } from "../../src/install/inventory-change.ts";
+import { hostChange } from "../../src/inventory/change.ts";
 
 const pinOf = (letter: string): Pin => ({
   keyFingerprint: `SHA256:${letter.repeat(43)}`,

@@ -1,11 +1,11 @@
-import fc from "fast-check";
 import { parse } from "csv-parse/sync";
+import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import type { Host } from "../../src/api/host.ts";
 import { InputError } from "../../src/api/input-error.ts";
-import { backupOf, csvBackup, hostList } from "../../src/install/inventory-export.ts";
-import { neverAdmitted, readInventory } from "../../src/install/inventory.ts";
-import { yamlText } from "../../src/install/yaml-text.ts";
+import { backupOf, csvBackup, hostList } from "../../src/inventory/export.ts";
+import { neverAdmitted, readInventory } from "../../src/inventory/inventory.ts";
+import { yamlText } from "../../src/text/yaml.ts";
 
 const read = (text: string | Buffer, file = "hosts.csv") => readInventory(Buffer.from(text), file);
 const hostsOf = (text: string | Buffer, file?: string) => read(text, file).entries.map(({ host }) => host);

@@ -6,12 +6,12 @@ import type { AddressInfo } from "node:net";
 import { tmpdir } from "node:os";
 import { basename, join } from "node:path";
 import { afterEach, beforeEach, describe, expect, test, vi } from "vitest";
-import { kubernetesBinary } from "../lab/binaries.ts";
-import { cacheFolder } from "../lab/cache.ts";
-import { writeFiles } from "../lab/host-files.ts";
-import { mustRun } from "../lab/processes.ts";
-import type { ReleaseSites } from "../lab/release-files.ts";
-import { findProgram, lacks } from "../lab/requirements.ts";
+import { writeFiles } from "../lab/hosts/host-files.ts";
+import { kubernetesBinary } from "../lab/support/binaries.ts";
+import { cacheFolder } from "../lab/support/cache.ts";
+import { mustRun } from "../lab/support/processes.ts";
+import type { ReleaseSites } from "../lab/support/release-files.ts";
+import { findProgram, lacks } from "../lab/support/requirements.ts";
 
 const sha256 = (content: string | Buffer) => createHash("sha256").update(content).digest("hex");
 

@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
-import { eventually } from "../lab/eventually.ts";
-import { runProcess, startProcess } from "../lab/processes.ts";
+import { eventually } from "../lab/support/eventually.ts";
+import { runProcess, startProcess } from "../lab/support/processes.ts";
 
 test("a lab's children die with it, even when it is killed outright", async () => {
   const script = `
-    import { startProcess } from ${JSON.stringify(new URL("../lab/processes.ts", import.meta.url))};
+    import { startProcess } from ${JSON.stringify(new URL("../lab/support/processes.ts", import.meta.url))};
     const child = startProcess(["sleep", "60"]);
     setImmediate(() => console.log(\`child \${child.pid}.\`));
   `;

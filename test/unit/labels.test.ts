@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { ROLES } from "../../src/api/host.ts";
-import { designNode, labelRefusal } from "../../src/registration/labels.ts";
-import { OWNED, taintsOf } from "../lab/annotated.ts";
-import type { Json } from "../lab/client.ts";
+import { designNode, labelRefusal } from "../../src/registration/node/labels.ts";
+import { OWNED, taintsOf } from "../lab/cluster/annotated.ts";
+import type { Json } from "../lab/cluster/client.ts";
 import { ModelFleet } from "./model-fleet.ts";
 
 const [WORKER, MASTER, CONTROL_PLANE] = ["worker", "master", "control-plane"].map(

@@ -3,9 +3,9 @@ import { readdirSync, readFileSync } from "node:fs";
 import { gunzipSync } from "node:zlib";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
-import { machineConfig, type MachineConfigOptions } from "../../src/install/machine-config.ts";
-import type { Json } from "../lab/client.ts";
-import { mustRun } from "../lab/processes.ts";
+import { machineConfig, type MachineConfigOptions } from "../../src/install/manifests/machine-config.ts";
+import type { Json } from "../lab/cluster/client.ts";
+import { mustRun } from "../lab/support/processes.ts";
 
 const paths = ["systemd", "machineconfig"].flatMap((folder) => readdirSync(folder).map((name) => `${folder}/${name}`));
 const templates = Object.fromEntries(paths.map((path) => [path, readFileSync(path, "utf8")]));

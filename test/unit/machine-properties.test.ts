@@ -2,10 +2,10 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { findCondition } from "../../src/api/conditions.ts";
-import { machineKey } from "../../src/controller/cached-fleet.ts";
-import { heldBy } from "../../src/controller/caches.ts";
-import { describeChanges } from "../../src/controller/changes.ts";
-import { addressList } from "../lab/annotated.ts";
+import { describeChanges } from "../../src/controller/telemetry/changes.ts";
+import { machineKey } from "../../src/fleet/live/cached-fleet.ts";
+import { heldBy } from "../../src/fleet/live/caches.ts";
+import { addressList } from "../lab/cluster/annotated.ts";
 import { ModelFleet } from "./model-fleet.ts";
 
 const RUNS = { seed: 5, numRuns: 400 };

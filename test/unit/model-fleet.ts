@@ -1,13 +1,13 @@
 /** A fleet in memory, in which the controller's decisions are played out with no API server. */
 import { expect } from "vitest";
-import { mirrorAnnotations } from "../../src/api/pin.ts";
-import { CachedFleet, machineKey } from "../../src/controller/cached-fleet.ts";
-import { Caches } from "../../src/controller/caches.ts";
+import { CachedFleet, machineKey } from "../../src/fleet/live/cached-fleet.ts";
+import { Caches } from "../../src/fleet/live/caches.ts";
+import { mirrorAnnotations } from "../../src/host/pin.ts";
 import { mergePatch } from "../../src/kube/merge-patch.ts";
-import { planMachine } from "../../src/registration/machine-status.ts";
-import { planNode } from "../../src/registration/node-plan.ts";
-import { addressList, linker } from "../lab/annotated.ts";
-import type { Json } from "../lab/client.ts";
+import { planMachine } from "../../src/registration/machine/machine-status.ts";
+import { planNode } from "../../src/registration/node/node-plan.ts";
+import { addressList, linker } from "../lab/cluster/annotated.ts";
+import type { Json } from "../lab/cluster/client.ts";
 
 const NOW = new Date("2030-01-01T00:00:00Z");
 

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { withHostFiles } from "../../src/install/pointer-config.ts";
+import { withHostFiles } from "../../src/install/manifests/pointer-config.ts";
 
 const ignition = {
   version: "3.2.0",

@@ -1,16 +1,16 @@
 import { generateKeyPairSync } from "node:crypto";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { ALL_ABILITIES } from "../../src/install/abilities.ts";
-import { stagesOf } from "../../src/install/installation.ts";
-import { poolCrd } from "../../src/install/pools.ts";
-import { endpointOf, fileOf, withHostKeys } from "../../src/pools/endpoint.ts";
-import { externalBalancer } from "../../src/pools/external-balancer.ts";
-import { haproxyConfig } from "../../src/pools/haproxy.ts";
-import { summariseSecret } from "../../src/pools/secret-summary.ts";
-import { knownHosts, sshConfig } from "../../src/pools/ssh-config.ts";
-import { parseSshKey, sshKeyOfP256 } from "../../src/pools/ssh-key.ts";
-import type { Json } from "../lab/client.ts";
+import { endpointOf, fileOf, withHostKeys } from "../../src/access/endpoint.ts";
+import { externalBalancer } from "../../src/access/external-balancer.ts";
+import { haproxyConfig } from "../../src/access/haproxy.ts";
+import { knownHosts, sshConfig } from "../../src/access/ssh-config.ts";
+import { parseSshKey, sshKeyOfP256 } from "../../src/access/ssh-key.ts";
+import { ALL_ABILITIES } from "../../src/install/manifests/abilities.ts";
+import { stagesOf } from "../../src/install/plan/installation.ts";
+import { poolCrd } from "../../src/pools/install/manifests.ts";
+import { summariseSecret } from "../../src/pools/services/secret-summary.ts";
+import type { Json } from "../lab/cluster/client.ts";
 
 const { publicKey, privateKey } = generateKeyPairSync("ec", { namedCurve: "P-256" });
 const KEY = sshKeyOfP256(publicKey.export({ format: "jwk" }));

@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import type { Json } from "../lab/client.ts";
-import { candidateOf } from "../../src/pools/candidate.ts";
-import { planPool } from "../../src/pools/schedule.ts";
+import { candidateOf } from "../../src/pools/schedule/candidate.ts";
+import { planPool } from "../../src/pools/schedule/schedule.ts";
+import type { Json } from "../lab/cluster/client.ts";
 
 const RACK = "rollcall.internal/rack";
 const CHASSIS = "rollcall.internal/chassis";

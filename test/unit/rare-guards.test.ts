@@ -1,8 +1,8 @@
 /** Checks that matter only in states which a lab seldom reaches, each beside the state in which it lets things pass. */
 import { expect, test } from "vitest";
 import { CLIENT_SIGNER, HOST_USER_PREFIX, SERVING_SIGNER } from "../../src/api/names.ts";
-import { machineKey } from "../../src/controller/cached-fleet.ts";
-import { judgeCsr } from "../../src/registration/approve.ts";
+import { machineKey } from "../../src/fleet/live/cached-fleet.ts";
+import { judgeCsr } from "../../src/registration/csr/approve.ts";
 import { ModelFleet } from "./model-fleet.ts";
 
 const IP = "192.0.2.1";

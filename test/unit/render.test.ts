@@ -3,11 +3,11 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
 import { stringify } from "yaml";
-import type { Json } from "../lab/client.ts";
-import { writeFiles } from "../lab/host-files.ts";
-import { readManifests } from "../lab/manifests.ts";
-import { runProcess } from "../lab/processes.ts";
-import { bundle } from "../lab/rollcall.ts";
+import type { Json } from "../lab/cluster/client.ts";
+import { readManifests } from "../lab/cluster/manifests.ts";
+import { bundle } from "../lab/cluster/rollcall.ts";
+import { writeFiles } from "../lab/hosts/host-files.ts";
+import { runProcess } from "../lab/support/processes.ts";
 
 const scratch = mkdtempSync(join(tmpdir(), "render-"));
 afterAll(() => rmSync(scratch, { recursive: true }));

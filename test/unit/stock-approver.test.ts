@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { clientObstacle } from "../../src/registration/stock-approver.ts";
+import { clientObstacle } from "../../src/registration/csr/stock-approver.ts";
 
 const created = Date.parse("2030-01-01T00:00:00Z");
 const at = (seconds) => new Date(created + seconds * 1000);

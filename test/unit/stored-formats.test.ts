@@ -1,10 +1,10 @@
 /** What releases have stored on hosts and in clusters. These values must never change: hosts would be locked out. */
 import { createPrivateKey } from "node:crypto";
 import { expect, test } from "vitest";
-import { readMirror } from "../../src/api/pin.ts";
+import { readMirror } from "../../src/host/pin.ts";
 import { hashSecret } from "../../src/pki/keys.ts";
 import { verifyRequest } from "../../src/pki/verify-request.ts";
-import { signed } from "../lab/applicant.ts";
+import { signed } from "../lab/hosts/applicant.ts";
 
 /** Made for this test, and no host's. */
 const KEY = createPrivateKey({

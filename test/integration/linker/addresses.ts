@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
-import { addressList, annotate, createNode } from "../../lab/annotated.ts";
-import type { Json } from "../../lab/client.ts";
-import { eventually } from "../../lab/eventually.ts";
-import { condition } from "../../lab/rollcall.ts";
+import { addressList, annotate, createNode } from "../../lab/cluster/annotated.ts";
+import type { Json } from "../../lab/cluster/client.ts";
+import { condition } from "../../lab/cluster/rollcall.ts";
+import { eventually } from "../../lab/support/eventually.ts";
 import { byName, D, EXTERNAL, EXTERNAL_IP, H, IP, refTo, stepsIn } from "./steps.ts";
 
 const PROMOTED: [string, Record<string, string>, string[]][] = [

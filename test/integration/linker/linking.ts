@@ -7,11 +7,11 @@ import {
   MACHINE_ANNOTATION,
   settled,
   taintsOf,
-} from "../../lab/annotated.ts";
-import type { Json } from "../../lab/client.ts";
-import { eventually } from "../../lab/eventually.ts";
-import { MACHINES, NODES } from "../../lab/paths.ts";
-import { StandInNodelink } from "../../lab/stand-in-nodelink.ts";
+} from "../../lab/cluster/annotated.ts";
+import type { Json } from "../../lab/cluster/client.ts";
+import { MACHINES, NODES } from "../../lab/cluster/paths.ts";
+import { StandInNodelink } from "../../lab/stand-ins/nodelink.ts";
+import { eventually } from "../../lab/support/eventually.ts";
 import { D, H, IP, refTo, stepsIn, taint } from "./steps.ts";
 
 export function linkingSuite(lab: () => Json): void {

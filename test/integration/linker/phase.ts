@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
-import { annotate, createNode } from "../../lab/annotated.ts";
-import type { Json } from "../../lab/client.ts";
-import { LINKER, NODES } from "../../lab/paths.ts";
+import { annotate, createNode } from "../../lab/cluster/annotated.ts";
+import type { Json } from "../../lab/cluster/client.ts";
+import { LINKER, NODES } from "../../lab/cluster/paths.ts";
 import { D, refTo, stepsIn } from "./steps.ts";
 
 export function phaseSuite(lab: () => Json): void {

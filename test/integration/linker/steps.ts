@@ -1,10 +1,10 @@
 /** The words in which the linker's suites are written. */
 import { expect } from "vitest";
-import { linker } from "../../lab/annotated.ts";
-import type { Json } from "../../lab/client.ts";
-import { eventually } from "../../lab/eventually.ts";
-import { MACHINES } from "../../lab/paths.ts";
-import { condition } from "../../lab/rollcall.ts";
+import { linker } from "../../lab/cluster/annotated.ts";
+import type { Json } from "../../lab/cluster/client.ts";
+import { MACHINES } from "../../lab/cluster/paths.ts";
+import { condition } from "../../lab/cluster/rollcall.ts";
+import { eventually } from "../../lab/support/eventually.ts";
 
 export const IP = (value) => `InternalIP ${value}`;
 export const H = (value) => `Hostname ${value}`;

@@ -1,8 +1,15 @@
 import { beforeAll, describe, expect, test } from "vitest";
-import { addressList, annotate, createNode, MACHINE_ANNOTATION, settled, taintsOf } from "../../lab/annotated.ts";
-import type { Json } from "../../lab/client.ts";
-import { LINKER } from "../../lab/paths.ts";
-import { StandInNodelink } from "../../lab/stand-in-nodelink.ts";
+import {
+  addressList,
+  annotate,
+  createNode,
+  MACHINE_ANNOTATION,
+  settled,
+  taintsOf,
+} from "../../lab/cluster/annotated.ts";
+import type { Json } from "../../lab/cluster/client.ts";
+import { LINKER } from "../../lab/cluster/paths.ts";
+import { StandInNodelink } from "../../lab/stand-ins/nodelink.ts";
 import { byName, D, EXTERNAL, H, IP, stepsIn, taint } from "./steps.ts";
 
 export function takeoverSuite(lab: () => Json): void {

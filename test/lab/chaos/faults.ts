@@ -1,8 +1,8 @@
 /** Each kind of fault, and the order in which a seed deals them. */
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Cluster } from "../cluster.ts";
-import { type FaultProxy, type Filter, isWatch, isWrite } from "../fault-proxy.ts";
+import type { Cluster } from "../cluster/cluster.ts";
 import type { Dice } from "./dice.ts";
+import { type FaultProxy, type Filter, isWatch, isWrite } from "./fault-proxy.ts";
 import type { Fleet } from "./fleet.ts";
 import { CAN_FILL_DISKS, type Joiner } from "./joiner.ts";
 import type { Replicas } from "./replicas.ts";

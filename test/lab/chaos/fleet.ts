@@ -1,12 +1,12 @@
 /** Keeps a few hosts joining at all times, some of them against an impostor or from another host's address. */
 import assert from "node:assert/strict";
 import { X509Certificate } from "node:crypto";
-import type { Credential } from "../client.ts";
-import { eventually } from "../eventually.ts";
-import type { FaultProxy } from "../fault-proxy.ts";
-import { fileCsr, nodeSubject } from "../kubelet-csrs.ts";
-import type { HostOptions } from "../rollcall-host.ts";
-import { condition, type Rollcall } from "../rollcall.ts";
+import type { Credential } from "../cluster/client.ts";
+import { condition, type Rollcall } from "../cluster/rollcall.ts";
+import type { HostOptions } from "../hosts/rollcall-host.ts";
+import { fileCsr, nodeSubject } from "../stand-ins/kubelet-csrs.ts";
+import { eventually } from "../support/eventually.ts";
+import type { FaultProxy } from "./fault-proxy.ts";
 import type { Invariants } from "./invariants.ts";
 import { Joiner } from "./joiner.ts";
 

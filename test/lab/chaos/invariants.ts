@@ -3,10 +3,10 @@ import { createInterface } from "node:readline";
 import { Readable } from "node:stream";
 import { CertificationRequest } from "@peculiar/asn1-csr";
 import { AsnConvert } from "@peculiar/asn1-schema";
-import type { Json } from "../client.ts";
-import type { Cluster } from "../cluster.ts";
-import { eventually } from "../eventually.ts";
-import { CSRS } from "../paths.ts";
+import type { Json } from "../cluster/client.ts";
+import type { Cluster } from "../cluster/cluster.ts";
+import { CSRS } from "../cluster/paths.ts";
+import { eventually } from "../support/eventually.ts";
 
 const KEY = /^\/registry\/(?:[^/]+\/)?(machines|hosts|certificatesigningrequests)\/(?:.*\/)?([^/]+)$/;
 const CLIENT_SIGNER = "kubernetes.io/kube-apiserver-client-kubelet";

@@ -4,11 +4,11 @@ import { createHash, createPublicKey } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { mkdir, rm } from "node:fs/promises";
 import { join } from "node:path";
-import type { Credential } from "../client.ts";
-import type { FaultProxy } from "../fault-proxy.ts";
-import { type LabProcess, mustRun, startProcess } from "../processes.ts";
-import { missing } from "../requirements.ts";
-import { agentCommand, type LabHost } from "../rollcall-host.ts";
+import type { Credential } from "../cluster/client.ts";
+import { agentCommand, type LabHost } from "../hosts/rollcall-host.ts";
+import { type LabProcess, mustRun, startProcess } from "../support/processes.ts";
+import { missing } from "../support/requirements.ts";
+import type { FaultProxy } from "./fault-proxy.ts";
 
 export const CAN_FILL_DISKS = missing("root").length === 0;
 
@@ -50,7 +50,7 @@ export class Joiner {
     this.#agent = undefined;
     await old?.stop("SIGKILL");
     if (this.#isOff) return;
-    const preload = `--require=${JSON.stringify(join(import.meta.dirname, "../moved-clock.cjs"))}`;
+    const preload = `--require=${JSON.stringify(join(import.meta.dirname, "moved-clock.cjs"))}`;
     const env = { NODE_OPTIONS: preload, LAB_CLOCK_FILE: join(this.host.root, "clock") };
     this.#agent ??= startProcess(agentCommand(this.host.root, "run"), { env });
   }

@@ -1,10 +1,10 @@
 /** Two controllers behind a proxy, each started again when it is ended, as a Deployment would. */
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import type { FaultProxy } from "../fault-proxy.ts";
-import { LEASE } from "../paths.ts";
-import type { LabProcess } from "../processes.ts";
-import type { Rollcall } from "../rollcall.ts";
+import { LEASE } from "../cluster/paths.ts";
+import type { Rollcall } from "../cluster/rollcall.ts";
+import type { LabProcess } from "../support/processes.ts";
+import type { FaultProxy } from "./fault-proxy.ts";
 
 export class Replicas {
   readonly running = new Set<LabProcess>();

@@ -1,0 +1,36 @@
+import type { Command } from "commander";
+import { explain } from "../../diagnosis/explain.ts";
+import type { Finding } from "../../diagnosis/findings.ts";
+import { gather } from "../../diagnosis/read/gather.ts";
+import { lookUpKnown } from "../../diagnosis/read/host-lookup.ts";
+import { EXIT } from "../../runtime/exit.ts";
+import { clusterOf, command } from "../ui/command.ts";
+import { type DataFormat, outputOption, print, printData, printLines, table } from "../ui/terminal.ts";
+
+const MARKS: Readonly<Record<Finding["state"], string>> = { ok: "ok", skipped: "-", note: "note", blocked: "BLOCKED" };
+
+export function explainCommand(): Command {
+  return command("explain <name>", "Show how far a host has come, what blocks it, and the command that fixes it", [
+    "rollcall explain w07",
+    "rollcall explain w07 -o json",
+  ])
+    .addOption(outputOption("json", "yaml"))
+    .action(run);
+}
+
+async function run(typed: string, { output }: { output?: DataFormat }, running: Command): Promise<void> {
+  const kube = clusterOf(running);
+  const seen = await gather(kube, await lookUpKnown(kube, typed));
+  const findings = explain(seen);
+  const blocker = findings.find((finding) => finding.state === "blocked");
+  const pool = seen.host?.status?.pool;
+  if (blocker !== undefined) process.exitCode = EXIT.waiting;
+  if (output !== undefined) return printData({ name: seen.name, pool, findings }, output);
+
+  const message = (finding: Finding) =>
+    finding.state === "blocked" ? `${finding.reason}: ${finding.message}` : finding.message;
+  printLines(table(findings.map((finding) => [MARKS[finding.state], finding.step, message(finding)])));
+  if (pool !== undefined) print("", `${seen.name} is ${pool.state} in role ${pool.role} of pool ${pool.name}.`);
+  if (blocker === undefined) print("", `Nothing blocks ${seen.name}.`);
+  else print("", `${seen.name} is blocked at "${blocker.step}". To fix it:`, `  ${blocker.remedy}`);
+}

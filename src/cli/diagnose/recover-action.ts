@@ -1,0 +1,166 @@
+import { HOST_USER_PREFIX } from "../../api/names.ts";
+import { type Csr, isControlPlane, isReady, type Node } from "../../api/objects.ts";
+import { CSRS, LEASES } from "../../api/resources.ts";
+import { Controller } from "../../controller/controller.ts";
+import { DEFAULT_WATCH_TIMEOUT_SECONDS } from "../../controller/flags.ts";
+import { concludeCsr } from "../../controller/reconcilers/csrs.ts";
+import type { Fleet } from "../../fleet/fleet.ts";
+import { contentOf } from "../../fleet/live/csr-content.ts";
+import { ignoring } from "../../kube/api-error.ts";
+import { Kube } from "../../kube/client.ts";
+import { type ClusterOptions, kubeconfigSource } from "../../kube/kubeconfig.ts";
+import { Transport } from "../../kube/transport.ts";
+import { type Candidate, recoveryCandidates } from "../../registration/csr/recovery.ts";
+import { createdMs } from "../../registration/csr/stock-approver.ts";
+import { sleep } from "../../runtime/backoff.ts";
+import { EXIT, stopSignal } from "../../runtime/exit.ts";
+import { createLog } from "../../runtime/log.ts";
+import { whoAmI } from "../ui/command.ts";
+import { ask, type ConfirmOptions } from "../ui/confirm.ts";
+import { print, printLines, remark } from "../ui/terminal.ts";
+import { HeldLog } from "./held-log.ts";
+
+export interface RecoverOptions extends ConfirmOptions, ClusterOptions {
+  readonly timeout: number;
+  readonly agentGrace: number;
+  readonly leaderElectionNamespace: string;
+}
+
+const LOOK_EVERY_MS = 1000;
+/** Kubelet renews its Node's Lease every 10 s. */
+const HEARTBEAT_STALE_AFTER_MS = 60_000;
+/** Kubelet can ask for its serving certificate only once it has a client certificate, and may not need one. */
+const SERVING_CSR_EXPECTED_WITHIN_MS = 60_000;
+
+export async function recover(options: RecoverOptions): Promise<void> {
+  const source = kubeconfigSource(options);
+  const kube = new Kube(new Transport(source));
+  const noServers = { metricsBindAddress: false, healthProbeBindAddress: false } as const;
+  const settings = { ...options, ...noServers, leaderElect: true, watchTimeout: DEFAULT_WATCH_TIMEOUT_SECONDS };
+  const log = new HeldLog(createLog("text"));
+  const controller = new Controller(source, settings, log);
+  // Loading here turns an unreachable cluster or a missing right into one line, where the controller would retry.
+  const [by] = await Promise.all([whoAmI(kube), ...controller.caches.all().map((cache) => cache.load(kube))]);
+  if (options.dryRun) {
+    const candidates = recoveryCandidates(await kube.list(CSRS), contentOf, controller.fleet);
+    return printLines(candidates.length > 0 ? candidates.flatMap(describe) : ["No known node has a CSR pending."]);
+  }
+
+  const finished = new AbortController();
+  const signal = AbortSignal.any([
+    finished.signal,
+    stopSignal(),
+    AbortSignal.timeout(Math.min(options.timeout, 2 ** 31 - 1)),
+  ]);
+  const mayApprove = async () => {
+    const answer = await log.holdDuring(() => ask("Approve it?", signal));
+    if (answer === undefined) finished.abort();
+    return answer ?? false;
+  };
+  const [waitingFor] = await Promise.all([
+    new Recovery(kube, controller, options, by, mayApprove).run(signal).finally(() => finished.abort()),
+    controller.run(signal).finally(() => finished.abort()),
+  ]);
+  if (waitingFor.length === 0)
+    return print("The masters are back. The controller in the cluster takes over from here.");
+  print(`Still waiting for ${waitingFor.join(", ")}. See why with "rollcall explain", and run this again.`);
+  process.exitCode = EXIT.waiting;
+}
+
+class Recovery {
+  readonly #kube: Kube;
+  readonly #controller: Controller;
+  readonly #options: RecoverOptions;
+  readonly #by: string;
+  readonly #mayApprove: () => Promise<boolean>;
+  readonly #began = performance.now();
+  /** Each node is asked about once for each kind of certificate, however many CSRs claim its name. */
+  readonly #offered = new Set<string>();
+  /** Until when each node's serving CSR is still to be expected. */
+  readonly #expected = new Map<string, number>();
+
+  constructor(
+    kube: Kube,
+    controller: Controller,
+    options: RecoverOptions,
+    by: string,
+    mayApprove: () => Promise<boolean>,
+  ) {
+    this.#kube = kube;
+    this.#controller = controller;
+    this.#options = options;
+    this.#by = by;
+    this.#mayApprove = mayApprove;
+  }
+
+  /** Resolves with the nodes that are not back. */
+  async run(signal: AbortSignal): Promise<string[]> {
+    const { fleet } = this.#controller;
+    for (let said = ""; ; await sleep(LOOK_EVERY_MS, signal)) {
+      const csrs = await this.#kube.list(CSRS);
+      const candidates = recoveryCandidates(csrs, contentOf, fleet).filter((one) => !wasRenewed(one, csrs, fleet));
+      const isGraceOver = performance.now() - this.#began > this.#options.agentGrace;
+      const due = candidates.filter(
+        ({ hasAgent, nodeName, kind }) => (isGraceOver || !hasAgent) && !this.#offered.has(`${nodeName} ${kind}`),
+      );
+      for (const candidate of due) if (!signal.aborted) await this.#offer(candidate);
+
+      const waitingFor = await this.#mastersNotBack(candidates);
+      if (signal.aborted || (waitingFor.length === 0 && due.length === 0)) return waitingFor;
+      if (waitingFor.length > 0 && waitingFor.join(", ") !== said)
+        remark(`Waiting for ${(said = waitingFor.join(", "))}.`);
+    }
+  }
+
+  async #offer(candidate: Candidate): Promise<void> {
+    const { csr, nodeName, kind, evidence } = candidate;
+    this.#offered.add(`${nodeName} ${kind}`);
+    printLines(describe(candidate));
+    const { yes } = this.#options;
+    if (!yes && !process.stdin.isTTY) return print("  not approved: there is no terminal to ask on, and no --yes");
+    if (!yes && !(await this.#mayApprove())) return;
+    const message = `approved by ${this.#by} in "rollcall recover": ${evidence.join("; ")}`;
+    const approved = await concludeCsr(this.#kube, csr, "Approved", "RollcallRecovery", message).catch(
+      ignoring(404, 409),
+    );
+    if (kind === "client") this.#expected.set(nodeName, performance.now() + SERVING_CSR_EXPECTED_WITHIN_MS);
+    else this.#expected.delete(nodeName);
+    print(approved === undefined ? "  somebody else has dealt with it" : "  approved");
+  }
+
+  /** A Node goes on saying Ready until somebody notices that it is not, so its kubelet's Lease must be fresh too. */
+  async #mastersNotBack(candidates: readonly Candidate[]): Promise<string[]> {
+    const { caches, fleet } = this.#controller;
+    const nodes = [...caches.nodes.values()];
+    const leases = await this.#kube.list(LEASES, { namespace: "kube-node-lease" });
+    const now = this.#kube.transport.serverNow().getTime();
+    const silent = leases.filter(({ spec }) => now - Date.parse(spec?.renewTime ?? "") > HEARTBEAT_STALE_AFTER_MS);
+    const isBack = (node: Node) => {
+      const { name } = node.metadata;
+      const isJoined = (fleet.hostOfNode(name)?.status?.phase ?? "Joined") === "Joined";
+      const isWaiting =
+        candidates.some(({ nodeName }) => nodeName === name) || silent.some(({ metadata }) => metadata.name === name);
+      return isReady(node) && isJoined && !isWaiting && performance.now() > (this.#expected.get(name) ?? 0);
+    };
+    const masters = nodes.some(isControlPlane) ? nodes.filter(isControlPlane) : nodes;
+    return masters.filter((node) => !isBack(node)).map(({ metadata }) => metadata.name);
+  }
+}
+
+/** Its agent has got a certificate since, and kubelet's own CSR is left over. */
+function wasRenewed({ csr, nodeName, kind }: Candidate, csrs: readonly Csr[], fleet: Fleet): boolean {
+  const account = HOST_USER_PREFIX + (fleet.hostOfNode(nodeName)?.metadata.name ?? "");
+  return (
+    kind === "client" &&
+    csrs.some(
+      (other) => other.spec.username === account && other.status?.certificate && createdMs(other) > createdMs(csr),
+    )
+  );
+}
+
+function describe({ csr, nodeName, kind, evidence }: Candidate): string[] {
+  return [
+    `CSR ${csr.metadata.name} asks for the ${kind} certificate of ${nodeName}:`,
+    ...evidence.map((line) => `  ${line}`),
+  ];
+}

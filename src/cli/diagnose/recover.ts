@@ -1,0 +1,22 @@
+import { type Command, Option } from "commander";
+import { NAMESPACE } from "../../api/names.ts";
+import { command } from "../ui/command.ts";
+import { withConfirmOptions } from "../ui/confirm.ts";
+import { durationMs } from "../ui/options.ts";
+import type { RecoverOptions } from "./recover-action.ts";
+
+export function recoverCommand(): Command {
+  const duration = (flags: string, description: string, usual: string) =>
+    new Option(flags, description).argParser(durationMs).default(durationMs(usual), usual);
+  const recover = command(
+    "recover",
+    "After a long shutdown, do the controller's work here until the masters are back",
+    ["rollcall recover --dry-run", "rollcall recover"],
+  )
+    .addOption(duration("--timeout <duration>", "when to give up", "30m"))
+    .addOption(duration("--agent-grace <duration>", "how long a pinned host has to renew by itself", "1m"))
+    .option("--leader-election-namespace <namespace>", "where the controller's Lease is", NAMESPACE);
+  return withConfirmOptions(recover).action(async (_, running: Command) =>
+    (await import("./recover-action.ts")).recover(running.optsWithGlobals<RecoverOptions>()),
+  );
+}

@@ -1,0 +1,23 @@
+import type { Command } from "commander";
+import { type ControllerOptions, withControllerFlags } from "../../controller/flags.ts";
+import { type ClusterOptions, kubeconfigSource } from "../../kube/kubeconfig.ts";
+import { stopSignal } from "../../runtime/exit.ts";
+import { command } from "../ui/command.ts";
+
+export function controllerCommand(): Command {
+  return withControllerFlags(
+    command("controller", "Run the controller here, as the Deployment runs it", [
+      "rollcall controller",
+      "rollcall controller --observe-only --metrics-bind-address 0 --health-probe-bind-address 0",
+    ]),
+  ).action(run);
+}
+
+async function run(_: unknown, running: Command): Promise<void> {
+  const options = running.optsWithGlobals<ControllerOptions & ClusterOptions>();
+  const [{ Controller }, { createLog }] = await Promise.all([
+    import("../../controller/controller.ts"),
+    import("../../runtime/log.ts"),
+  ]);
+  await new Controller(kubeconfigSource(options), options, createLog("json")).run(stopSignal());
+}

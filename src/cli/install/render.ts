@@ -1,0 +1,21 @@
+import { type Command, Option } from "commander";
+import { command } from "../ui/command.ts";
+import { dnsLabel, listOf } from "../ui/options.ts";
+import { withInstallOptions } from "./install-options.ts";
+import type { RenderOptions } from "./render-action.ts";
+
+export function renderCommand(): Command {
+  const render = command("render", "Write Rollcall's manifests into an installer's directory", [
+    "rollcall render --dir ./cluster --inventory hosts.csv",
+    "rollcall render --dir ./cluster --machine-network 192.0.2.0/24 --pool storage",
+    "rollcall render --dir ./gitops --controller-only",
+  ])
+    .requiredOption("--dir <dir>", "the installer's directory; the files go into its openshift/")
+    .option("--inventory <file>", "the hosts to expect, as CSV or YAML");
+  const controllerOnly = new Option("--controller-only", "no agent: serve only Machines that are annotated otherwise");
+  return withInstallOptions(render)
+    .option("--pool <name>", "a custom MachineConfigPool that also gets the agent; repeatable", listOf(dnsLabel))
+    .option("--openshift-version <x.y>", "the version to render for (default: the one in the installer's log)")
+    .addOption(controllerOnly.conflicts(["pool", "nodePath", "hostPools"]))
+    .action(async (options: RenderOptions) => (await import("./render-action.ts")).render(options));
+}

@@ -1,0 +1,53 @@
+import { HOSTS } from "../../api/host.ts";
+import { CONTROLLER_NAME, hostRoleName, MACHINE_NAMESPACE } from "../../api/names.ts";
+import { LEASES, ROLE_BINDINGS, ROLES } from "../../api/resources.ts";
+import { titleOf } from "../../install/manifests/manifest.ts";
+import { poolOf } from "../../install/plan/install-plan.ts";
+import { earlierChoices } from "../../install/plan/upgrade.ts";
+import { ignoring } from "../../kube/api-error.ts";
+import type { Kube } from "../../kube/client.ts";
+import { inParallel } from "../../runtime/parallel.ts";
+import { counted } from "../../text/lists.ts";
+import { confirm, type ConfirmOptions } from "../ui/confirm.ts";
+import { print } from "../ui/terminal.ts";
+import { mergeDisruptionPolicy, rolloutPlan } from "./agent-rollout.ts";
+import { deleteManifest, installedObjects } from "./installed.ts";
+import { poolRemovalPlan, releaseMembers } from "./uninstall-pools.ts";
+
+export async function uninstall(kube: Kube, options: ConfirmOptions): Promise<void> {
+  const installed = await installedObjects(kube);
+  if (installed.length === 0) return print("Rollcall is not installed in this cluster.");
+  const hosts = (await kube.list(HOSTS).catch(ignoring(404))) ?? [];
+  const pools = installed.filter(({ kind }) => kind === "MachineConfig").map(poolOf);
+  const plan = [
+    ...installed.map((object) => `delete ${titleOf(object)}`),
+    `With them go ${counted(hosts.length, "Host")}, which "rollcall inventory export" saves, and the RollcallConfig, ` +
+      'which "oc get rollcallconfig cluster -o yaml" shows.',
+    "Every Node and Machine stays. Nothing will approve kubelet's certificates but the stock approver.",
+    ...poolRemovalPlan(installed),
+    ...(await rolloutPlan(kube, pools)),
+  ];
+  if (!(await confirm(plan, options))) return;
+
+  if (pools.length > 0) await mergeDisruptionPolicy(kube);
+  // The hosts' rights go once the controller cannot give them again, and before the policies that bound them.
+  const firstLate = installed.findIndex(({ kind }) => /^(ValidatingAdmission|CustomResource|Namespace)/.test(kind));
+  const early = firstLate === -1 ? installed : installed.slice(0, firstLate);
+  for (const object of early) await deleteManifest(kube, object);
+  await deleteHostRights(kube);
+  await releaseMembers(kube, installed);
+  const { namespace } = earlierChoices(installed);
+  if (namespace !== undefined) await kube.delete(LEASES, { namespace, name: CONTROLLER_NAME });
+  for (const object of installed.slice(early.length)) await deleteManifest(kube, object);
+
+  print("Uninstalled.");
+  if (pools.length > 0) print("Leave any NodeDisruptionPolicy entries for Rollcall until the pools have updated.");
+}
+
+async function deleteHostRights(kube: Kube): Promise<void> {
+  for (const resource of [ROLE_BINDINGS, ROLES]) {
+    const all = await kube.list<{ metadata: { name: string } }>(resource, { namespace: MACHINE_NAMESPACE });
+    const ours = all.filter(({ metadata }) => metadata.name.startsWith(hostRoleName("")));
+    await inParallel(ours, ({ metadata }) => kube.delete(resource, metadata));
+  }
+}

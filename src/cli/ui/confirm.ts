@@ -1,0 +1,35 @@
+import { createInterface } from "node:readline/promises";
+import type { Command } from "commander";
+import { InputError } from "../../api/input-error.ts";
+import { printLines, remark } from "./terminal.ts";
+
+export interface ConfirmOptions {
+  readonly dryRun?: boolean;
+  readonly yes?: boolean;
+}
+
+export function withConfirmOptions(command: Command): Command {
+  return command.option("--dry-run", "show the plan and change nothing").option("-y, --yes", "do not ask");
+}
+
+/** Shows the plan and resolves with whether to carry it out: never in a dry run. A "no" is thrown, as a failure. */
+export async function confirm(plan: readonly string[], { dryRun, yes }: ConfirmOptions): Promise<boolean> {
+  printLines(plan);
+  if (dryRun) return false;
+  if (yes || (await ask("Go ahead?"))) return true;
+  throw new Error("cancelled: nothing was changed");
+}
+
+/** Resolves with undefined if there is no answer: after Ctrl-C or Ctrl-D, or once the signal aborts. */
+export async function ask(question: string, signal?: AbortSignal): Promise<boolean | undefined> {
+  if (!process.stdin.isTTY) throw new InputError("there is no terminal to ask on: pass --yes to go ahead");
+  const terminal = createInterface({ input: process.stdin, output: process.stderr });
+  try {
+    const answer = await terminal.question(`${question} [y/N] `, { signal }).catch(() => undefined);
+    if (answer !== undefined) return /^y(es)?$/i.test(answer.trim());
+    if (!signal?.aborted) remark("");
+    return undefined;
+  } finally {
+    terminal.close();
+  }
+}

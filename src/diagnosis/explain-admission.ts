@@ -1,0 +1,144 @@
+/** The first two steps of `rollcall explain`. An operator is told what a refused host is not. */
+import { type Host, PROOF_FIELDS } from "../api/host.ts";
+import { NODE_USER_PREFIX } from "../api/names.ts";
+import { isReady, type Node } from "../api/objects.ts";
+import { type Refusal, refuse } from "../api/reasons.ts";
+import type { Policy } from "../fleet/policy.ts";
+import { disagreements, expectedMatch } from "../host/match.ts";
+import { pinOf, retiredKeysOf } from "../host/pin.ts";
+import { type Asking, describeAsking } from "../registration/admission/claimants.ts";
+import { staleNode } from "../registration/machine/link.ts";
+import { shellWord } from "../text/shell-word.ts";
+import { blocked, type Finding, passed } from "./findings.ts";
+
+export interface AdmissionCase {
+  readonly host: Host | undefined;
+  readonly node: Node | undefined;
+  /** Those that ask for this name or with its key, newest first. */
+  readonly asking: readonly Asking[];
+  /** One that has this Host's serial and asks for another name. */
+  readonly misnamed: Asking | undefined;
+  /** Where there is no Host: one that waits, under another name, for the serial of the host that asks. */
+  readonly listedAs: string | undefined;
+  readonly policy: Policy;
+  readonly now: Date;
+}
+
+export function explainAdmission(seen: AdmissionCase): Finding[] {
+  const { host, node, asking } = seen;
+  const pin = pinOf(host);
+  const isOld = (one: Asking) => one.refusal?.reason === "Blocked" && !host?.spec?.blocked;
+  // While the node is well, somebody else's refusal is news and no obstacle.
+  const isAside = (one: Asking) =>
+    isOld(one) ? host !== undefined : pin !== undefined && isReady(node) && !isFromHost(one, pin.keyFingerprint);
+  const notes = asking.filter(isAside).map((one): Finding => {
+    const who = isOld(one) ? "the old host is back, and must be wiped" : "another host was refused this name";
+    return { step: "admission", state: "note", message: `${who}: ${describeAsking(one)}` };
+  });
+  const [newest, ...others] = asking.filter((one) => !isAside(one));
+  const heard = pin
+    ? passed("request", `last checked in at about ${host?.status?.lastCheckIn ?? pin.admittedAt}`)
+    : undefined;
+
+  if (host?.spec?.blocked)
+    return [
+      heard ?? passed("request", "not looked at"),
+      blocked("admission", refuse("Blocked", "this host is blocked"), "rollcall block NAME --undo"),
+    ];
+  if (newest !== undefined) {
+    const requests = [newest, ...others].map((one) => passed("request", describeAsking(one)));
+    return [...requests, ...notes, refusedFinding(newest, seen)];
+  }
+  if (heard !== undefined) {
+    const how = pin?.admittedBy === "Adoption" ? "adopted as a running node" : `admitted by ${pin?.admittedBy}`;
+    return [heard, passed("admission", `${how} at ${pin?.admittedAt}, key ${pin?.keyFingerprint}`), ...notes];
+  }
+  return [...notes, silence(seen)];
+}
+
+/** With the pinned key, or with the node's own credential: a host that lost its key. */
+function isFromHost({ keyFingerprint, requester, nodeName }: Asking, pinnedKey: string): boolean {
+  return keyFingerprint === pinnedKey || requester === NODE_USER_PREFIX + nodeName;
+}
+
+function silence({ host, node, misnamed, now }: AdmissionCase): Finding {
+  const replacement = host?.spec?.replacement;
+  if (misnamed !== undefined) {
+    const message = `a host with this serial calls itself ${misnamed.nodeName}`;
+    return blocked("request", refuse("NameMismatch", message));
+  }
+  if (replacement === undefined) {
+    const remedy = node === undefined ? undefined : "if its pool has no agent yet: rollcall install --agent POOL";
+    return blocked("request", refuse("NeverHeardFrom"), remedy);
+  }
+  if (node !== undefined && node.metadata.uid !== replacement.nodeUID) return staleFinding(node);
+  if (node !== undefined) return blocked("admission", refuse("AwaitingController", "the old Node is not deleted yet"));
+  if (now > new Date(replacement.expiresAt)) return blocked("request", refuse("ReplacementExpired"));
+  const expected = replacement.serial === undefined ? "" : ` with serial ${replacement.serial}`;
+  return blocked(
+    "request",
+    refuse("AwaitingReplacement", `waiting until ${replacement.expiresAt} for a host${expected}`),
+  );
+}
+
+function staleFinding(node: Node): Finding {
+  return blocked(
+    "admission",
+    staleNode(node),
+    `power off and wipe the old host, then: oc delete node ${node.metadata.name}`,
+  );
+}
+
+function refusedFinding(asking: Asking, { host, node, listedAs, policy }: AdmissionCase): Finding {
+  const refusal = asking.refusal ?? refuse("AwaitingController");
+  const approve = `rollcall approve NAME --fingerprint ${asking.keyFingerprint}`;
+  const because = (cause: string): Refusal => ({ ...refusal, message: `${refusal.message}: ${cause}` });
+  switch (refusal.reason) {
+    case "NotListed":
+      if (listedAs !== undefined) {
+        const rename = `on the host: hostnamectl set-hostname ${listedAs}`;
+        return blocked("admission", because(`its serial is listed as ${listedAs}`), rename);
+      }
+      return blocked("admission", because(whyNotListed(asking, host, policy)), approve);
+    case "DuplicateSerial":
+    case "SerialSuspended":
+      return blocked("admission", refusal, approve);
+    case "HardwareChanged":
+      return blocked(
+        "admission",
+        because("if it is a cloned disk, delete /var/lib/rollcall on the clone instead"),
+        approve,
+      );
+    case "Blocked":
+      return blocked("admission", refusal, "on the host: rm -r /var/lib/rollcall /var/lib/kubelet/pki, or reimage it");
+    case "NameTaken":
+      if (pinOf(host) === undefined && retiredKeysOf(host).length > 0 && node !== undefined) return staleFinding(node);
+      return blocked("admission", refusal, takeOver(asking, host, approve));
+    default:
+      return blocked("admission", refusal);
+  }
+}
+
+function takeOver(
+  { requester, nodeName, hardware: { serial } }: Asking,
+  host: Host | undefined,
+  approve: string,
+): string {
+  if (requester === NODE_USER_PREFIX + nodeName) return `${approve} --keep-node`;
+  const isExpected =
+    serial === undefined || serial === (host && (expectedMatch(host).serial ?? host.status?.identity?.serial));
+  return `rollcall replace NAME${isExpected ? "" : ` --serial=${shellWord(serial)}`}`;
+}
+
+function whyNotListed(asking: Asking, host: Host | undefined, { admitBy }: Policy): string {
+  if (host === undefined) return "there is no such Host";
+  const match = expectedMatch(host);
+  const wrong = disagreements(match, asking).map((field) =>
+    field === "secretHash" ? "join secret" : `${field} ${match[field]}`,
+  );
+  if (wrong.length > 0) return `the host does not have the listed ${wrong.join(" or ")}`;
+  const hasProof = admitBy.some((proof) => match[PROOF_FIELDS[proof]] !== undefined);
+  return hasProof
+    ? "its Host has another name"
+    : `spec.match holds none of the proofs in admitBy [${admitBy.join(", ")}]`;
+}

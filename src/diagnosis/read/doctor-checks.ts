@@ -1,0 +1,182 @@
+/** What `rollcall doctor` looks at. */
+import { CONFIGS } from "../../api/config.ts";
+import { HOSTS } from "../../api/host.ts";
+import { JOIN_REQUESTS } from "../../api/join-request.ts";
+import { BOOTSTRAP_USER, CLIENT_SIGNER, CONFIG_NAME, CONTROLLER_NAME, NAMESPACE } from "../../api/names.ts";
+import type { Deployment, KubeObject } from "../../api/objects.ts";
+import { platformProblem } from "../../api/platform.ts";
+import * as resources from "../../api/resources.ts";
+import { unenforcedPolicies } from "../../fleet/live/policy-probe.ts";
+import { policyFrom } from "../../fleet/policy.ts";
+import { abilitiesOf, type Release, whyNoAgents } from "../../install/manifests/abilities.ts";
+import { POD_LABELS } from "../../install/manifests/controller.ts";
+import type { Kube } from "../../kube/client.ts";
+import { keyOf } from "../../kube/store.ts";
+import { describeError } from "../../runtime/text.ts";
+import { counted } from "../../text/lists.ts";
+import { goneQuiet, nearExpiry, outsidePolicy, tooSmallMtu } from "../health.ts";
+import { rowsOf } from "../rows.ts";
+import { tableOf } from "./host-lookup.ts";
+import { releaseOf } from "./release.ts";
+
+export interface Check {
+  readonly name: string;
+  readonly state: "ok" | "warn" | "fail";
+  /** What was found to be well, or else what to do. */
+  readonly message: string;
+  readonly problems: readonly string[];
+}
+
+const CRON_JOBS = resources.namespaced<KubeObject>("batch/v1", "CronJob");
+/** Twice the Lease's duration, which leaves room for a leader's clock that is a little off. */
+const LEASE_STALE_AFTER_MS = 30_000;
+
+function check(name: string, level: "warn" | "fail", problems: readonly string[], well: string, remedy: string): Check {
+  return problems.length === 0
+    ? { name, state: "ok", message: well, problems }
+    : { name, state: level, message: remedy, problems };
+}
+
+export async function examine(kube: Kube): Promise<Check[]> {
+  const cluster = { name: "cluster" };
+  const [hosts, requests, nodeRows, release, infrastructure, network, config, deployments, unenforced, cronJobs, csrs] =
+    await Promise.all([
+      kube.list(HOSTS),
+      kube.list(JOIN_REQUESTS, { namespace: NAMESPACE }),
+      tableOf(kube, resources.NODES),
+      releaseOf(kube),
+      kube.get(resources.INFRASTRUCTURES, cluster),
+      kube.get(resources.CLUSTER_NETWORKS, cluster),
+      kube.get(CONFIGS, { name: CONFIG_NAME }),
+      kube.list(resources.DEPLOYMENTS),
+      unenforcedPolicies(kube),
+      kube.list(CRON_JOBS),
+      kube.list(resources.CSRS, { fieldSelector: `spec.signerName=${CLIENT_SIGNER}` }),
+    ]);
+  const now = kube.transport.serverNow();
+  const policy = policyFrom(config, infrastructure, network);
+  const nodes = nodeRows.map((row) => ({ name: String(row["Name"]), address: String(row["Internal-IP"]) }));
+  const ours = deployments.find(({ spec }) =>
+    Object.entries(POD_LABELS).every(([key, value]) => spec?.selector.matchLabels?.[key] === value),
+  );
+  const running = deployments.filter(({ spec }) => spec?.replicas !== 0);
+  const mentioning = (pattern: RegExp, kind: string, objects: readonly (KubeObject & { spec?: unknown })[]) =>
+    objects
+      .filter(({ spec }) => pattern.test(JSON.stringify(spec)))
+      .map(({ metadata }) => `${kind} ${keyOf(metadata)}`);
+  const approves = /certificate\W+approve/;
+  const byHand = csrs.filter(
+    ({ spec, status }) => spec.username === BOOTSTRAP_USER && status?.conditions?.[0]?.reason === "KubectlApprove",
+  );
+
+  return [
+    checkPlatform(release, platformProblem(infrastructure), hosts.length > 0),
+    await checkController(kube, ours, now),
+    check(
+      "config",
+      "fail",
+      config ? (policy.problem ? [policy.problem] : []) : ["there is no RollcallConfig, so no listed host is admitted"],
+      "RollcallConfig is valid",
+      "run: rollcall install, or: oc edit rollcallconfig cluster",
+    ),
+    // A controller that only serves annotated Machines needs none.
+    check(
+      "policies",
+      hosts.length > 0 ? "fail" : "warn",
+      unenforced.map((name) => `${name} is not enforced`),
+      "forbidden dry runs are denied",
+      "no host gets a token until you run: rollcall install",
+    ),
+    check(
+      "linker",
+      "fail",
+      mentioning(/machine-node-linker[^"]*[:@]/, "Deployment", running),
+      "machine-node-linker is not running",
+      "it promotes claims without validating them: scale it to 0",
+    ),
+    check(
+      "approvers",
+      "warn",
+      [
+        ...mentioning(approves, "Deployment", running),
+        ...mentioning(approves, "CronJob", cronJobs),
+        ...byHand.map(({ metadata }) => `CSR ${metadata.name} was approved by hand or by a script`),
+      ],
+      "no blanket approver is at work",
+      "whatever approves every CSR lets in anyone who has the bootstrap credential: stop it",
+    ),
+    check(
+      "hosts",
+      "warn",
+      rowsOf(hosts, requests).flatMap(({ name, host, state, reason }) =>
+        host === undefined || state === "Blocked" || (state === "Joined" && !reason)
+          ? []
+          : `${name}: ${reason ?? state}`,
+      ),
+      "no listed host is waiting or refused",
+      "see why: rollcall explain NAME",
+    ),
+    check(
+      "nodes",
+      "warn",
+      outsidePolicy(nodes, policy),
+      `${counted(nodes.length, "Node")} within the policy`,
+      "their claims will be refused: oc edit rollcallconfig cluster",
+    ),
+    check(
+      "mtu",
+      "fail",
+      tooSmallMtu(hosts, network),
+      "no host's MTU is too small",
+      "raise the MTU of these hosts' links",
+    ),
+    check(
+      "certificates",
+      "warn",
+      nearExpiry(hosts, now),
+      "none is near its end",
+      "see why kubelet has not renewed: rollcall explain NAME",
+    ),
+    check(
+      "agents",
+      "warn",
+      goneQuiet(hosts, now),
+      "every admitted host has checked in within a day",
+      "on the host: rollcall-agent status",
+    ),
+  ];
+}
+
+function checkPlatform(release: Release, unsupported: string | undefined, hasHosts: boolean): Check {
+  const problems = unsupported === undefined ? [] : [unsupported];
+  try {
+    if (!abilitiesOf(release).agents && hasHosts) problems.push(whyNoAgents(release));
+  } catch (error) {
+    problems.push(describeError(error));
+  }
+  return check(
+    "platform",
+    "fail",
+    problems,
+    `${release.product} ${release.version} is supported`,
+    "Rollcall cannot serve hosts on this cluster",
+  );
+}
+
+async function checkController(kube: Kube, deployment: Deployment | undefined, now: Date): Promise<Check> {
+  const namespace = deployment?.metadata.namespace ?? NAMESPACE;
+  const remedy = `see: oc -n ${namespace} describe deployment ${CONTROLLER_NAME}; if its pods cannot start: rollcall recover`;
+  if (deployment?.spec?.template.spec?.containers[0]?.args?.includes("--observe-only")) {
+    return check("controller", "warn", ["it only observes"], "", "to let it act, run: rollcall install");
+  }
+  const { holderIdentity, renewTime = "" } =
+    (await kube.get(resources.LEASES, { namespace, name: CONTROLLER_NAME }))?.spec ?? {};
+  const hasLeader = Boolean(holderIdentity) && now.getTime() - Date.parse(renewTime) < LEASE_STALE_AFTER_MS;
+  const [available, wanted] = [deployment?.status?.availableReplicas ?? 0, deployment?.spec?.replicas ?? 0];
+  const problems = [
+    ...(hasLeader ? [] : ["no controller holds the Lease"]),
+    ...(deployment === undefined ? ["it has no Deployment"] : []),
+    ...(available < wanted ? [`${available} of ${wanted} replicas are available`] : []),
+  ];
+  return check("controller", hasLeader ? "warn" : "fail", problems, `${holderIdentity?.split("_")[0]} leads`, remedy);
+}

@@ -1,0 +1,58 @@
+/** The fleet as `hosts`, `wait` and `doctor` show it: each Host, and each refused host that has none. */
+import { CONDITIONS, findCondition } from "../api/conditions.ts";
+import { type Host, PHASES } from "../api/host.ts";
+import type { JoinRequest } from "../api/join-request.ts";
+import { pinOf } from "../host/pin.ts";
+import { firstLabel } from "../net/dns-name.ts";
+
+export const STATES = [...PHASES, "Unlisted"] as const;
+
+export interface HostRow {
+  readonly name: string;
+  readonly state: (typeof STATES)[number];
+  readonly host?: Host;
+  /** The newest refused request for this name. */
+  readonly request?: JoinRequest | undefined;
+  readonly reason?: string | undefined;
+  readonly message?: string | undefined;
+}
+
+export function rowsOf(hosts: readonly Host[], requests: readonly JoinRequest[]): HostRow[] {
+  const byName = new Map(hosts.map((host) => [host.metadata.name, host]));
+  const byKey = new Map(hosts.map((host) => [host.status?.keyFingerprint, host]));
+  const refused = requests
+    .filter((request) => request.status?.nodeName && findCondition(request, CONDITIONS.admitted)?.status === "False")
+    .toSorted((a, b) => (a.metadata.creationTimestamp ?? "").localeCompare(b.metadata.creationTimestamp ?? ""));
+  const newest = new Map<string, JoinRequest>();
+  for (const request of refused) {
+    const { nodeName = "", keyFingerprint } = request.status ?? {};
+    const host = byKey.get(keyFingerprint) ?? byName.get(nodeName) ?? byName.get(firstLabel(nodeName));
+    newest.set(host?.metadata.name ?? nodeName, request);
+  }
+  const unlisted = [...newest].filter(([name]) => !byName.has(name));
+  const rows = [
+    ...hosts.map((host) => rowOf(host, newest.get(host.metadata.name))),
+    ...unlisted.map(([name, request]): HostRow => ({ name, state: "Unlisted", request, ...cause(request) })),
+  ];
+  const { compare } = new Intl.Collator("en", { numeric: true });
+  return rows.toSorted((a, b) => compare(a.name, b.name));
+}
+
+function rowOf(host: Host, request: JoinRequest | undefined): HostRow {
+  const { name } = host.metadata;
+  const own = host.status?.conditions?.find(({ status }) => status === "False");
+  const { reason, message } = (pinOf(host) && own) ?? cause(request) ?? own ?? {};
+  return { name, state: stateOf(host), host, request, reason, message };
+}
+
+/** A decision shows at once, before the controller has brought the status up to date. */
+function stateOf(host: Host): HostRow["state"] {
+  if (host.spec?.blocked) return "Blocked";
+  if (pinOf(host) === undefined) return host.spec?.replacement ? "Replacing" : "Listed";
+  return host.status?.phase === "Joined" ? "Joined" : "Admitted";
+}
+
+function cause(request: JoinRequest | undefined): Pick<HostRow, "reason" | "message"> | undefined {
+  const condition = findCondition(request, CONDITIONS.admitted);
+  return condition && { reason: condition.reason, message: condition.message };
+}

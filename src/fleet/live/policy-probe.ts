@@ -1,0 +1,26 @@
+import { JOIN_REQUESTS } from "../../api/join-request.ts";
+import { MACHINE_NAMESPACE, NAMESPACE, POLICIES, POLICY_PROBE_NAME } from "../../api/names.ts";
+import type { KubeObject } from "../../api/objects.ts";
+import { MACHINES, type Resource } from "../../api/resources.ts";
+import { hasStatus } from "../../kube/api-error.ts";
+import { Kube } from "../../kube/client.ts";
+
+/** Makes a forbidden dry run against each policy that guards admission, and names those that let it through. */
+export async function unenforcedPolicies(kube: Kube): Promise<string[]> {
+  async function probe<T extends KubeObject>(policy: string, resource: Resource<T>, object: T): Promise<string[]> {
+    try {
+      await kube.create(resource, object, { dryRun: true });
+    } catch (error) {
+      if (!hasStatus(error, 403, 404, 409, 422)) throw error;
+      if (error.message.includes(`ValidatingAdmissionPolicy '${policy}'`)) return [];
+    }
+    return [policy];
+  }
+  const name = POLICY_PROBE_NAME;
+  const forged = { metadata: { name, namespace: NAMESPACE }, spec: { requester: "somebody else", request: "" } };
+  const found = await Promise.all([
+    probe(POLICIES.joinRequests, JOIN_REQUESTS, forged),
+    probe(POLICIES.machines, MACHINES, { metadata: { name, namespace: MACHINE_NAMESPACE } }),
+  ]);
+  return found.flat();
+}

@@ -1,0 +1,67 @@
+/** What the caches keep of each kind. A Node is mostly its image list, and any object is half managedFields. */
+import { isPending, type TrackedCsr } from "../../api/csr.ts";
+import type { JoinRequest } from "../../api/join-request.ts";
+import { ANNOTATIONS, HOST_USER_PREFIX, NODE_USER_PREFIX } from "../../api/names.ts";
+import { type KubeObject, type Machine, type Metadata, type Node, timestamp } from "../../api/objects.ts";
+import { readCertificate } from "../../pki/certificate.ts";
+import { MAX_CSR_LENGTH } from "../../pki/read-csr.ts";
+
+const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
+const OVERSIZED = " ".repeat(MAX_CSR_LENGTH + 1);
+
+function identity({ name, namespace, uid, resourceVersion, creationTimestamp }: Metadata): Metadata {
+  return { name, namespace, uid, resourceVersion, creationTimestamp };
+}
+
+/** An annotation that is not read loses its value, and keeps its key so that it can still be removed. */
+function trimMetadata(metadata: Metadata, unread: readonly string[] = []): Metadata {
+  const { labels, annotations, generation, deletionTimestamp } = metadata;
+  for (const key of [LAST_APPLIED, ...unread]) if (annotations?.[key] !== undefined) annotations[key] = "";
+  return { ...identity(metadata), labels, annotations, generation, deletionTimestamp };
+}
+
+export function trimObject<T extends KubeObject>(object: T): T {
+  return { ...object, metadata: trimMetadata(object.metadata) };
+}
+
+/** Only a pool's jump host reads the SSH keys. */
+export function trimMachine({ metadata, spec, status }: Machine, hasPools: boolean): Machine {
+  const { providerID, metadata: nodeMetadata, taints } = spec ?? {};
+  const unread = hasPools ? [ANNOTATIONS.inventory] : [ANNOTATIONS.inventory, ANNOTATIONS.sshHostKeys];
+  return { metadata: trimMetadata(metadata, unread), spec: { providerID, metadata: nodeMetadata, taints }, status };
+}
+
+export function trimNode({ metadata, spec, status }: Node): Node {
+  const ready = status?.conditions?.find(({ type }) => type === "Ready");
+  return {
+    metadata: trimMetadata(metadata),
+    spec: { providerID: spec?.providerID, taints: spec?.taints, unschedulable: spec?.unschedulable },
+    status: {
+      addresses: status?.addresses,
+      conditions: ready && [{ type: "Ready", status: ready.status, lastTransitionTime: ready.lastTransitionTime }],
+      nodeInfo: { systemUUID: status?.nodeInfo?.systemUUID } as NonNullable<Node["status"]>["nodeInfo"],
+    },
+  };
+}
+
+/** An admitted request is only waiting to be deleted. */
+export function trimRequest({ metadata, spec, status }: JoinRequest): JoinRequest {
+  if (status?.sealedToken === undefined) return { metadata: identity(metadata), spec, status };
+  return { metadata: identity(metadata), status: { conditions: status.conditions } };
+}
+
+/** Anyone with the bootstrap credential can file CSRs of any size, so a request is kept only where it may be judged. */
+export function trimCsr(csr: TrackedCsr): TrackedCsr {
+  const { username = "", uid, groups, signerName, usages, request } = csr.spec;
+  const isOurs = username.startsWith(HOST_USER_PREFIX) || username.startsWith(NODE_USER_PREFIX);
+  const toJudge = isOurs && isPending(csr);
+  const issued = isOurs && csr.status?.certificate && readCertificate(Buffer.from(csr.status.certificate, "base64"));
+  return {
+    metadata: identity(csr.metadata),
+    spec: toJudge
+      ? { username, uid, groups, signerName, usages, request: request.length > MAX_CSR_LENGTH ? OVERSIZED : request }
+      : { username, uid, signerName, request: "" },
+    status: { conditions: csr.status?.conditions?.map(({ type, status }) => ({ type, status })) },
+    certificateExpiresAt: issued ? timestamp(issued.expiresAt) : undefined,
+  };
+}

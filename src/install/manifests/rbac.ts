@@ -1,0 +1,126 @@
+/** Every right that Rollcall takes or gives, except each host's own Role, which the controller makes. */
+import type { V1PolicyRule } from "@kubernetes/client-node";
+import type { CertificateMode } from "../../api/config.ts";
+import * as names from "../../api/names.ts";
+import type { Manifest } from "./manifest.ts";
+
+export interface RbacOptions {
+  /** Where the controller runs. */
+  readonly namespace: string;
+  readonly certificates: CertificateMode;
+  /** The controller may only read. */
+  readonly observeOnly: boolean;
+  /** Hosts may file JoinRequests. Give this only together with the admission policies. */
+  readonly agents: boolean;
+}
+
+type Subject = { readonly kind: string; readonly name: string; readonly namespace?: string };
+
+const RBAC = "rbac.authorization.k8s.io";
+const MACHINE_API = "machine.openshift.io";
+const CERTIFICATES = "certificates.k8s.io";
+const READ = ["list", "watch"];
+
+export function rule(group: string, resources: string[], verbs: string[], resourceNames?: string[]): V1PolicyRule {
+  return { apiGroups: [group], resources, verbs, ...(resourceNames && { resourceNames }) };
+}
+
+/** A role and its binding: in one namespace, or with `undefined` across the cluster. */
+export function grant(
+  name: string,
+  namespace: string | undefined,
+  subjects: Subject[],
+  rules: V1PolicyRule[],
+): Manifest[] {
+  const kind = namespace === undefined ? "ClusterRole" : "Role";
+  const common = { apiVersion: `${RBAC}/v1`, metadata: { name, ...(namespace !== undefined && { namespace }) } };
+  return [
+    { ...common, kind, rules },
+    { ...common, kind: `${kind}Binding`, roleRef: { apiGroup: RBAC, kind, name }, subjects },
+  ];
+}
+
+export function controllerSubject(namespace: string): Subject {
+  return { kind: "ServiceAccount", namespace, name: names.CONTROLLER_NAME };
+}
+
+export function rbac({ namespace, certificates, observeOnly, agents }: RbacOptions): Manifest[] {
+  const controller = [controllerSubject(namespace)];
+  return [
+    { apiVersion: "v1", kind: "ServiceAccount", metadata: { namespace, name: names.CONTROLLER_NAME } },
+    ...reading(controller),
+    ...(observeOnly ? [] : writing(controller, namespace)),
+    ...(observeOnly || certificates !== "Rollcall" ? [] : approving(controller)),
+    ...(agents ? joining() : []),
+  ];
+}
+
+function reading(controller: Subject[]): Manifest[] {
+  return [
+    ...grant("rollcall-read", undefined, controller, [
+      rule(names.GROUP, ["hosts", "rollcallconfigs", "joinrequests"], READ),
+      rule(MACHINE_API, ["machines"], READ),
+      rule("", ["nodes"], READ),
+      rule(CERTIFICATES, ["certificatesigningrequests"], READ),
+      rule("config.openshift.io", ["infrastructures", "networks"], READ),
+    ]),
+    ...grant("rollcall-read", names.NAMESPACE, controller, [
+      rule("", ["configmaps"], READ, [names.REMOVED_HOSTS_NAME]),
+    ]),
+    ...grant("rollcall-read", names.HOSTS_NAMESPACE, controller, [rule("", ["serviceaccounts"], READ)]),
+  ];
+}
+
+function writing(controller: Subject[], namespace: string): Manifest[] {
+  return [
+    ...grant("rollcall-write", undefined, controller, [
+      // It creates a Host to adopt a Node, and patches one to restore the decisions mirrored on its Machine.
+      rule(names.GROUP, ["hosts"], ["create", "patch"]),
+      rule(names.GROUP, ["hosts/status"], ["patch"]),
+      rule(MACHINE_API, ["machines/status"], ["patch"]),
+      // It deletes a Node or a Machine only by the UID that "rollcall replace" recorded.
+      rule("", ["nodes"], ["patch", "delete"]),
+      rule("", ["events"], ["create"]),
+    ]),
+    ...grant("rollcall-write", names.MACHINE_NAMESPACE, controller, [
+      // It never reads a single Machine, but it cannot give a host a right that it lacks.
+      rule(MACHINE_API, ["machines"], ["create", "get", "watch", "patch", "delete"]),
+      rule(RBAC, ["roles", "rolebindings"], ["create", "get", "delete"]),
+    ]),
+    ...grant("rollcall-write", names.HOSTS_NAMESPACE, controller, [
+      rule("", ["serviceaccounts"], ["create", "delete"]),
+      rule("", ["serviceaccounts/token"], ["create"]),
+    ]),
+    ...grant("rollcall-write", names.NAMESPACE, controller, [
+      // It creates a JoinRequest only as the dry run that the policy must deny.
+      rule(names.GROUP, ["joinrequests"], ["create", "delete"]),
+      rule(names.GROUP, ["joinrequests/status"], ["patch"]),
+    ]),
+    ...grant("rollcall-lease", namespace, controller, [
+      rule("coordination.k8s.io", ["leases"], ["create"]),
+      rule("coordination.k8s.io", ["leases"], ["get", "update"], [names.CONTROLLER_NAME]),
+    ]),
+  ];
+}
+
+function approving(controller: Subject[]): Manifest[] {
+  return grant("rollcall-approve", undefined, controller, [
+    rule(CERTIFICATES, ["certificatesigningrequests/approval"], ["patch"]),
+    rule(CERTIFICATES, ["signers"], ["approve"], [names.CLIENT_SIGNER, names.SERVING_SIGNER]),
+  ]);
+}
+
+function joining(): Manifest[] {
+  const group = (name: string) => ({ apiGroup: RBAC, kind: "Group", name });
+  const applicants = [{ kind: "ServiceAccount", ...names.BOOTSTRAP_ACCOUNT }, group(names.NODES_GROUP)];
+  return [
+    // The bootstrap credential is public. Without list or watch, a request is private to whoever knows its name.
+    ...grant("rollcall-join", names.NAMESPACE, applicants, [rule(names.GROUP, ["joinrequests"], ["create", "get"])]),
+    ...grant(
+      "rollcall-host",
+      undefined,
+      [group(names.HOSTS_GROUP)],
+      [rule(CERTIFICATES, ["certificatesigningrequests"], ["create", "watch"])],
+    ),
+  ];
+}

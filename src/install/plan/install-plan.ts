@@ -1,0 +1,156 @@
+/** What `rollcall install` does to a cluster, given what it found there. */
+import { isDeepStrictEqual } from "node:util";
+import type { ConfigSpec } from "../../api/config.ts";
+import { InputError } from "../../api/input-error.ts";
+import { GROUP, NAMESPACE } from "../../api/names.ts";
+import { dig } from "../../text/yaml.ts";
+import { abilitiesOf, type Release, whyNoAgents } from "../manifests/abilities.ts";
+import { POOL_LABEL } from "../manifests/disruption-policy.ts";
+import { machineConfig, type MachineConfigOptions } from "../manifests/machine-config.ts";
+import { type Manifest, titleOf } from "../manifests/manifest.ts";
+import { configFor, liveNetworks, type PolicyFlags } from "../site/cluster-networks.ts";
+import { DEFAULT_IMAGE, type Mirror, mirrorProblem } from "../site/images.ts";
+import { stagesOf } from "./installation.ts";
+import { earlierChoices, toPrune } from "./upgrade.ts";
+
+export interface Survey {
+  readonly release: Release;
+  readonly installed: readonly Manifest[];
+  /** The spec of the operator's RollcallConfig, if there is one. */
+  readonly config: ConfigSpec | undefined;
+  readonly networks: { readonly config: unknown; readonly operator: unknown };
+  readonly mirrors: readonly Mirror[];
+  readonly hasMonitoring: boolean;
+  /** The names of the HostPools that exist. */
+  readonly hostPools?: readonly string[];
+}
+
+export interface Wishes extends PolicyFlags {
+  readonly namespace?: string;
+  readonly image?: string;
+  readonly ignoreMirrors?: boolean;
+  readonly nodePath?: string;
+  /** The pools that get the agent. */
+  readonly agent?: readonly string[];
+  readonly observeOnly?: boolean;
+  readonly hostPools?: boolean;
+  readonly monitoring: boolean;
+}
+
+export interface Bundles {
+  readonly agent: string;
+  readonly controller: string;
+  readonly templates: MachineConfigOptions["templates"];
+}
+
+export interface InstallPlan {
+  readonly namespace: string;
+  readonly apply: readonly Manifest[];
+  readonly prune: readonly Manifest[];
+  /** The pools whose nodes get a new or changed MachineConfig. */
+  readonly changedPools: readonly string[];
+  readonly notes: readonly string[];
+}
+
+const POLICY_FLAGS = {
+  machineNetwork: "--machine-network",
+  reservedNetwork: "--reserved-network",
+  externalIpNetwork: "--external-ip-network",
+  domain: "--domain",
+  admitBy: "--admit-by",
+  certificates: "--certificates",
+} as const satisfies Record<keyof PolicyFlags, string>;
+
+const NODE_PATH = `${GROUP}/node-path`;
+
+export function planInstall(survey: Survey, wishes: Wishes, bundles: Bundles): InstallPlan {
+  const { release, installed, networks } = survey;
+  const { agent: pools = [], observeOnly = false } = wishes;
+  const abilities = abilitiesOf(release);
+  const earlier = earlierChoices(installed);
+  const namespace = wishes.namespace ?? earlier.namespace ?? NAMESPACE;
+  const image = wishes.image ?? earlier.image ?? DEFAULT_IMAGE;
+  const hostPools = wishes.hostPools ?? earlier.hostPools;
+
+  const problems: string[] = [];
+  if (hostPools && !abilities.agents) problems.push(`--host-pools: ${whyNoAgents(release)}`);
+  if (wishes.hostPools === false && survey.hostPools?.length) {
+    problems.push(`--no-host-pools: first release their hosts with "oc delete hostpool ${survey.hostPools.join(" ")}"`);
+  }
+  if (pools.length > 0 && !abilities.agents) problems.push(`--agent: ${whyNoAgents(release)}`);
+  if (pools.length === 0 && wishes.nodePath) problems.push("--node-path: it is the agent's, so it needs --agent");
+  for (const object of installed.filter(({ metadata }) => metadata.deletionTimestamp)) {
+    problems.push(`${titleOf(object)} is still being deleted: run this again once it has gone`);
+  }
+  const unserved = wishes.ignoreMirrors || image === earlier.image ? undefined : mirrorProblem(image, survey.mirrors);
+  if (unserved) problems.push(unserved);
+  const config =
+    survey.config ?? configFor(liveNetworks(networks.config, networks.operator, problems), wishes, problems);
+  if (problems.length > 0) throw new InputError("cannot install, so nothing was changed", problems);
+
+  const present = installed.filter(({ kind }) => kind === "MachineConfig");
+  const presentFor = (pool: string) => present.find((object) => poolOf(object) === pool);
+  function wantedFor(pool: string): Manifest {
+    const given = pools.includes(pool) && (wishes.nodePath ?? wishes.image) !== undefined;
+    const nodePath = given ? wishes.nodePath : presentFor(pool)?.metadata.annotations?.[NODE_PATH];
+    return agentConfig({ pool, image, nodePath, agentBundle: bundles.agent, templates: bundles.templates });
+  }
+  const differs = (pool: string) =>
+    !isDeepStrictEqual(dig(presentFor(pool), "spec", "config"), dig(wantedFor(pool), "spec", "config"));
+
+  const apply = stagesOf({
+    namespace,
+    image,
+    controllerBundle: bundles.controller,
+    observeOnly,
+    hostPools,
+    abilities,
+    config,
+    machineConfigs: pools.map(wantedFor),
+    monitored: wishes.monitoring && survey.hasMonitoring,
+  }).flatMap(({ manifests }) => manifests);
+
+  const behind = present.map(poolOf).filter((pool) => !pools.includes(pool) && differs(pool));
+  const prune = toPrune(installed, apply);
+  const losesRights = observeOnly && prune.some(({ kind }) => kind === "ClusterRoleBinding");
+  const notes = [
+    ...(losesRights ? ['The controller stops acting: no host can join until the next "rollcall install".'] : []),
+    ...(abilities.agents ? [] : [`Installing the controller alone, for annotated Machines. ${whyNoAgents(release)}.`]),
+    ...configNotes(survey, wishes),
+    ...behind.map((pool) => `The agent in pool ${pool} stays as it is: to upgrade it, add --agent ${pool}.`),
+  ];
+  return { namespace, apply, prune, changedPools: pools.filter(differs), notes };
+}
+
+/** A MachineConfig that remembers its `--node-path`, so that an upgrade does not fall back to the image. */
+export function agentConfig(options: MachineConfigOptions): Manifest {
+  const manifest = machineConfig(options);
+  if (options.nodePath === undefined) return manifest;
+  return { ...manifest, metadata: { ...manifest.metadata, annotations: { [NODE_PATH]: options.nodePath } } };
+}
+
+export function poolOf(machineConfig: Manifest): string {
+  return machineConfig.metadata.labels?.[POOL_LABEL] ?? "";
+}
+
+function configNotes({ config }: Survey, wishes: Wishes): string[] {
+  if (config === undefined) {
+    return wishes.machineNetwork ? [] : ["With no --machine-network, hosts may claim addresses in any network."];
+  }
+  const unused = Object.entries(POLICY_FLAGS).flatMap(([key, flag]) => (key in wishes ? [flag] : []));
+  if (unused.length === 0) return [];
+  return [`Ignoring ${unused.join(", ")}: the RollcallConfig exists. Change it with "oc edit rollcallconfig cluster".`];
+}
+
+/** One line for each object. */
+export function planLines({ apply, prune }: InstallPlan, { installed, config }: Survey): string[] {
+  const present = new Set(installed.map(titleOf));
+  const verbFor = (manifest: Manifest) => {
+    if (manifest.kind === "RollcallConfig" && config !== undefined) return "keep  ";
+    return present.has(titleOf(manifest)) ? "apply " : "create";
+  };
+  return [
+    ...apply.map((manifest) => `${verbFor(manifest)} ${titleOf(manifest)}`),
+    ...prune.map((object) => `delete ${titleOf(object)}`),
+  ];
+}

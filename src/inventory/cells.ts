@@ -1,0 +1,155 @@
+/** Reads each kind of cell. A reader throws a BadCell that says what the cell should be. */
+import * as v from "valibot";
+import { LabelKey, LabelValue, Taint } from "../api/fields.ts";
+import { MAX_SERIAL_LENGTH, parseSerial, parseUuid } from "../api/hardware.ts";
+import { type HostRole, Match, ROLES } from "../api/host.ts";
+import { FORBIDDEN_HOST_NAMES } from "../api/names.ts";
+import { parseAddress } from "../net/address.ts";
+import { firstLabel, parseDnsName } from "../net/dns-name.ts";
+import { parseMac } from "../net/mac.ts";
+import { isMapping, scalarText } from "../text/yaml.ts";
+import { bareWord } from "./columns.ts";
+import { State } from "./state.ts";
+
+export class BadCell extends Error {}
+
+const MAX_CELL_LENGTH = 32 * 1024;
+const MAX_LABELS = 64;
+const MAX_TAINTS = 32;
+/** 1.23457E+11, 123456.0 and 1,234,567. */
+const REWRITTEN_NUMBER = /^(\d([.,]\d+)?E\+\d+|\d+[.,]0+|\d{1,3}(,\d{3})+)$/i;
+const RESERVED_NAMES = ["localhost", "api", "api-int"];
+
+function refuse(text: string, fault: string): never {
+  throw new BadCell(`"${text.length > 80 ? `${text.slice(0, 80)}…` : text}" ${fault}`);
+}
+
+function textOf(cell: unknown): string {
+  const text = scalarText(cell);
+  if (text === undefined) throw new BadCell("must be one value, not a list or a mapping");
+  return text.length > MAX_CELL_LENGTH ? refuse(text, "is too long") : text.trim();
+}
+
+function conforming(schema: v.GenericSchema<string>, text: string, expected?: string): string {
+  const [issue] = v.safeParse(schema, text, { abortPipeEarly: true }).issues ?? [];
+  if (issue === undefined) return text;
+  return refuse(text, issue.type === "max_length" ? "is too long" : (expected ?? issue.message));
+}
+
+function name(cell: unknown): string {
+  const text = textOf(cell);
+  if (/^((sub|grand) ?)?totals?:?$/i.test(text)) refuse(text, "is a sum, not a host: delete the row");
+  const parsed = parseDnsName(text) ?? refuse(text, "is not a DNS name: use letters, digits, '-' and '.'");
+  if (parseAddress(parsed) !== undefined) refuse(text, "is an address, not a host name");
+  const isReserved = FORBIDDEN_HOST_NAMES.includes(parsed) || RESERVED_NAMES.includes(firstLabel(parsed));
+  return isReserved ? refuse(text, "is reserved by OpenShift: choose another name") : parsed;
+}
+
+function serial(cell: unknown): string {
+  if (/[\t\r\n]/.test(textOf(cell))) refuse(textOf(cell), "holds a line break or a tab: give one serial");
+  const text = textOf(cell).replace(/\s+/g, " ");
+  if (REWRITTEN_NUMBER.test(text)) {
+    refuse(text, "is a number that a spreadsheet rewrote: format the column as text and enter it again");
+  }
+  if (text.length > MAX_SERIAL_LENGTH || /[^ -~]/.test(text)) {
+    refuse(text, `must be at most ${MAX_SERIAL_LENGTH} plain ASCII characters`);
+  }
+  return parseSerial(text) ?? refuse(text, "is a placeholder that many hosts share: leave the cell empty");
+}
+
+function uuid(cell: unknown): string {
+  const text = textOf(cell);
+  const isWellFormed = /^[0-9a-f]{32}$/.test(bareWord(text));
+  const fault = isWellFormed ? "is a placeholder that many hosts share: leave the cell empty" : "is not a UUID";
+  return parseUuid(text) ?? refuse(text, fault);
+}
+
+function mac(cell: unknown): string {
+  const text = textOf(cell);
+  // BSD tools and some switches drop the leading zero of each pair.
+  const groups = text.replace(/^0x/i, "").split(/[-:]/);
+  const padded = groups.map((group) => (groups.length === 6 && group.length === 1 ? `0${group}` : group)).join("");
+  if (/^(0{12}|f{12})$/.test(bareWord(padded))) refuse(text, "is a placeholder: leave the cell empty");
+  return parseMac(padded) ?? refuse(text, "is not one MAC address, such as 52:54:00:ab:cd:07");
+}
+
+function role(cell: unknown): HostRole {
+  const text = textOf(cell);
+  const word = bareWord(text) === "master" ? "controlplane" : bareWord(text);
+  return ROLES.find((each) => bareWord(each) === word) ?? refuse(text, `is not one of ${ROLES.join(", ")}`);
+}
+
+/** The items of a YAML list, or of text with commas, semicolons, bars or spaces between them. */
+function itemsOf(cell: unknown): unknown[] {
+  if (Array.isArray(cell)) return cell;
+  // "a = b" is one item, and "a= b=c" is two.
+  const tight = textOf(cell)
+    .replace(/\s+/g, " ")
+    .replace(/ ?([=:]) ?(?![^ ,;|]{0,317}=)| (?==)/g, "$1");
+  return tight.split(/[ ,;|]/).filter(Boolean);
+}
+
+function labels(cell: unknown): Record<string, string> {
+  const pairs = isMapping(cell)
+    ? Object.entries(cell).map(([key, value]) => [key, textOf(value ?? "")])
+    : itemsOf(cell).map((item) => textOf(item).split(/=(.*)/s));
+  const result = new Map<string, string>();
+  for (const [key = "", value = ""] of pairs) {
+    if (result.has(key) && result.get(key) !== value) refuse(key, "has two values");
+    result.set(conforming(LabelKey, key), conforming(LabelValue, value));
+  }
+  if (result.size > MAX_LABELS) throw new BadCell(`holds more than ${MAX_LABELS} labels`);
+  return Object.fromEntries(result);
+}
+
+function taint(item: unknown): v.InferOutput<typeof Taint> {
+  const text = isMapping(item)
+    ? `${textOf(item["key"] ?? "")}=${textOf(item["value"] ?? "")}:${textOf(item["effect"] ?? "")}`
+    : textOf(item);
+  const [, key = "", value, written = ""] = /^([^=:]*)(?:=([^:]*))?:(.*)$/.exec(text) ?? [];
+  const effects = Taint.entries.effect.options;
+  const effect =
+    effects.find((each) => bareWord(each) === bareWord(written)) ??
+    refuse(text, `must be key=value:effect, where the effect is one of ${effects.join(", ")}`);
+  return { key: conforming(LabelKey, key), ...(value && { value: conforming(LabelValue, value) }), effect };
+}
+
+function taints(cell: unknown): v.InferOutput<typeof Taint>[] {
+  const items = isMapping(cell) ? [cell] : itemsOf(cell);
+  if (items.length > MAX_TAINTS) throw new BadCell(`holds more than ${MAX_TAINTS} taints`);
+  const all = items.map(taint);
+  const twice = all.find((a, index) => all.findIndex((b) => a.key === b.key && a.effect === b.effect) < index);
+  return twice === undefined ? all : refuse(`${twice.key}:${twice.effect}`, "is given twice");
+}
+
+/** A cell that `export` writes as JSON. */
+function structured<T>(schema: v.GenericSchema<T>): (cell: unknown) => T {
+  const Json = v.pipe(v.string(), v.parseJson());
+  return (cell) => {
+    const value = typeof cell === "string" ? v.safeParse(Json, cell).output : cell;
+    const [issue] = v.safeParse(schema, value, { abortEarly: true }).issues ?? [];
+    if (issue !== undefined) throw new BadCell(`is damaged at ${v.getDotPath(issue) ?? "its start"}: ${issue.message}`);
+    // The schema's output would drop the fields of a Machine's spec, which it does not list.
+    return value as T;
+  };
+}
+
+const labelValue = (cell: unknown) => conforming(LabelValue, textOf(cell));
+
+export const CELL_READERS = {
+  name,
+  serial,
+  uuid,
+  mac,
+  role,
+  rack: labelValue,
+  chassis: labelValue,
+  labels,
+  taints,
+  hostLabels: labels,
+  hostAnnotations: structured(v.record(LabelKey, v.string())),
+  keyFingerprint: (cell: unknown): string => conforming(Match.entries.keyFingerprint.wrapped, textOf(cell)),
+  secretHash: (cell: unknown): string =>
+    conforming(Match.entries.secretHash.wrapped, textOf(cell), 'must be "sha256:" and 64 hexadecimal digits'),
+  rollcallState: structured(State),
+};

@@ -1,0 +1,23 @@
+/** What the CLI and the controller decided about a host. A backup carries it; a written inventory does not. */
+import * as v from "valibot";
+import { type Host, HostSpec, Pin } from "../api/host.ts";
+import { recordedPin } from "../host/pin.ts";
+
+export const DECISIONS = ["blocked", "approval", "replacement", "retired"] as const;
+
+export const State = v.strictObject({ ...v.pick(HostSpec, DECISIONS).entries, pin: v.optional(Pin) });
+export type State = v.InferOutput<typeof State>;
+
+export function stateOf(host: Host): State {
+  const { blocked, approval, replacement, retired } = host.spec ?? {};
+  return defined({ blocked, approval, replacement, retired, pin: recordedPin(host) });
+}
+
+/** A copy with no undefined fields at any depth, as the API server would store it. */
+export function defined<T extends object>(value: T): T {
+  return JSON.parse(JSON.stringify(value)) as T;
+}
+
+export function unlessEmpty<T extends object>(value: T | undefined): T | undefined {
+  return Object.values(value ?? {}).some((each) => each !== undefined) ? value : undefined;
+}

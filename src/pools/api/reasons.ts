@@ -1,0 +1,62 @@
+/** Every reason for which a condition of a HostPool is false. In a remedy, NAME stands for the pool. */
+import { POOLS_NAMESPACE } from "./services.ts";
+
+export const POOL_CONDITIONS = {
+  /** The other two are true, and every active member is up. */
+  ready: "Ready",
+  /** Every role has as many members as it asks for. */
+  scheduled: "Scheduled",
+  /** Every service runs with its current config. */
+  servicesAvailable: "ServicesAvailable",
+} as const;
+
+interface PoolReasonEntry {
+  /** Ready repeats the reasons of the other two. */
+  readonly condition: (typeof POOL_CONDITIONS)[keyof typeof POOL_CONDITIONS];
+  readonly meaning: string;
+  readonly remedy: string;
+}
+
+const EDIT_POOL = "oc edit hostpool NAME";
+const OC = `oc -n ${POOLS_NAMESPACE}`;
+
+function service(meaning: string, remedy: string): PoolReasonEntry {
+  return { condition: "ServicesAvailable", meaning, remedy };
+}
+
+export const POOL_REASONS = {
+  NotEnoughHosts: {
+    condition: "Scheduled",
+    meaning: "A role has fewer members than it asks for.",
+    remedy: `join or label more Hosts, or lower the count: ${EDIT_POOL}`,
+  },
+  MemberDown: {
+    condition: "Ready",
+    meaning: "An active member is down, and its time has not run out or no host can take over.",
+    remedy: "rollcall explain HOST",
+  },
+  FailoverPaused: {
+    condition: "Ready",
+    meaning: "More than half of the members are down, so the fault is unlikely to be theirs.",
+    remedy: "mend the network or the power; for a host that will not return: rollcall block HOST",
+  },
+  InvalidService: service("An entry has an unknown role, a malformed key or network, or another's name.", EDIT_POOL),
+  SecretMissing: service("An entry names a Secret that does not exist.", `${OC} create secret generic SECRET`),
+  InvalidSecret: service("A Secret is empty, or holds something other than private keys.", `${OC} edit secret SECRET`),
+  NoAddressInNetwork: service("A member has no validated address in the entry's network.", EDIT_POOL),
+  ServiceRefused: service("The API server refused an entry's objects, as it does for a port in use.", EDIT_POOL),
+  ServicesUnknown: service(`The controller cannot read ${POOLS_NAMESPACE}.`, "rollcall install --host-pools"),
+  RollingOut: service("Not all of a service's pods run its current config yet.", `${OC} get pods`),
+} as const satisfies Record<string, PoolReasonEntry>;
+
+export type PoolReason = keyof typeof POOL_REASONS;
+
+export interface PoolProblem {
+  readonly ok: false;
+  readonly reason: PoolReason;
+  readonly message: string;
+}
+
+export function poolProblem(reason: PoolReason, message: string = POOL_REASONS[reason].meaning): PoolProblem {
+  return { ok: false, reason, message };
+}

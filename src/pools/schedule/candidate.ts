@@ -1,0 +1,78 @@
+/** A host, as a pool sees it. */
+import type { Host } from "../../api/host.ts";
+import { isControlPlane, isReady, type Node } from "../../api/objects.ts";
+import { pinOf } from "../../host/pin.ts";
+import { type PoolRole, type Selector, SPREAD_KEYS } from "../api/host-pool.ts";
+
+export type Health =
+  | { readonly state: "up" }
+  | {
+      readonly state: "down";
+      /** As its Node reports it, if it has one. */
+      readonly since: string | undefined;
+      readonly isUpdating: boolean;
+    };
+
+export interface Candidate {
+  readonly name: string;
+  /** The Host's. A node can write its own, so those choose nothing. */
+  readonly labels: Readonly<Record<string, string>>;
+  /** Why no pool may hold it, as words that follow "is". */
+  readonly barred: string | undefined;
+  /** A member keeps its place without this, for as long as its Node is Ready. */
+  readonly isJoined: boolean;
+  readonly health: Health;
+}
+
+const MCO = "machineconfiguration.openshift.io";
+
+/** `node` is the one linked to the Host's Machine. */
+export function candidateOf(host: Host, node: Node | undefined): Candidate {
+  const { name, labels = {} } = host.metadata;
+  const since = node?.status?.conditions?.find(({ type }) => type === "Ready")?.lastTransitionTime;
+  return {
+    name,
+    labels,
+    barred: whyBarred(host, node),
+    isJoined: host.status?.phase === "Joined",
+    health: isReady(node) ? { state: "up" } : { state: "down", since, isUpdating: isUpdating(node) },
+  };
+}
+
+function whyBarred(host: Host, node: Node | undefined): string | undefined {
+  const { spec } = host;
+  if (spec?.blocked) return "blocked";
+  if (spec?.replacement !== undefined && pinOf(host)?.nodeName === undefined) return "being replaced";
+  // Masters often have no role. A node that falsely calls itself one only keeps itself out.
+  if (spec?.role === "ControlPlane" || isControlPlane(node)) return "in the control plane";
+  return spec?.role === "Bastion" ? "a bastion" : undefined;
+}
+
+/** The node can write these annotations too, so they only ever choose between two bounded delays. */
+function isUpdating(node: Node | undefined): boolean {
+  const state = node?.metadata.annotations?.[`${MCO}/state`];
+  return state === "Working" || state === "Rebooting";
+}
+
+export function topologyKeyOf({ topologyKey, spreadTopology }: PoolRole): string | undefined {
+  return topologyKey ?? (spreadTopology && SPREAD_KEYS[spreadTopology]);
+}
+
+/** With no topology, each host is a domain of its own. An empty label names no rack. */
+export function domainOf(role: PoolRole, { name, labels }: Candidate): string | undefined {
+  const key = topologyKeyOf(role);
+  return key === undefined ? name : labelOf(labels, key) || undefined;
+}
+
+export function matches({ matchLabels = {}, matchExpressions = [] }: Selector, { labels }: Candidate): boolean {
+  for (const key in matchLabels) if (labelOf(labels, key) !== matchLabels[key]) return false;
+  return matchExpressions.every(({ key, operator, values }) => {
+    const value = labelOf(labels, key);
+    const holds = value !== undefined && (!values?.length || values.includes(value));
+    return holds === (operator === "In" || operator === "Exists");
+  });
+}
+
+function labelOf(labels: Candidate["labels"], key: string): string | undefined {
+  return Object.hasOwn(labels, key) ? labels[key] : undefined;
+}

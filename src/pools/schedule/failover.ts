@@ -1,0 +1,84 @@
+/** Which of a pool's members may stay, and which have been down for too long. */
+import { timestamp } from "../../api/objects.ts";
+import type { HostPool, Member, PoolRole } from "../api/host-pool.ts";
+import { type Candidate, domainOf, matches, topologyKeyOf } from "./candidate.ts";
+
+export interface Delays {
+  readonly afterMs: number;
+  readonly afterUpdateMs: number;
+}
+
+export interface Incumbent {
+  readonly member: Member;
+  /** Unknown while its Host is deleted. */
+  readonly domain: string | undefined;
+  /** An overdue member stays only until another host can have its place. */
+  readonly standing: "up" | "down" | "overdue";
+}
+
+export interface Review {
+  readonly incumbents: readonly Incumbent[];
+  /** Why each of the others has to go. */
+  readonly dismissed: ReadonlyMap<string, string>;
+  readonly isPaused: boolean;
+  /** When the next member's time runs out, in milliseconds since the epoch. */
+  readonly nextDeadline: number | undefined;
+}
+
+export interface ReviewInputs {
+  readonly pool: HostPool;
+  readonly members: readonly Member[];
+  readonly hosts: ReadonlyMap<string, Candidate>;
+  readonly delays: Delays;
+  readonly now: Date;
+}
+
+export function reviewMembers({ pool, members, hosts, delays, now }: ReviewInputs): Review {
+  const roles = new Map(pool.spec.roles.map((role) => [role.name, role]));
+  const dismissed = new Map<string, string>();
+  const staying = members.flatMap((member) => {
+    const [role, host] = [roles.get(member.role), hosts.get(member.host)];
+    const cause = role === undefined ? "its role is gone" : host && whyUnfit(role, host);
+    if (cause !== undefined) dismissed.set(member.host, cause);
+    return role === undefined || cause !== undefined ? [] : [{ member, host, domain: host && domainOf(role, host) }];
+  });
+
+  const isPaused = 2 * staying.filter(({ host }) => host?.health.state !== "up").length > staying.length;
+  // After an outage hosts come back one by one, and the last of them should not lose their places for that.
+  const hasResumed = pool.status?.failoverPaused === true && !isPaused;
+  const incumbents: Incumbent[] = [];
+  let nextDeadline: number | undefined;
+  for (const { member, host, domain } of staying) {
+    const { downSince: recorded, ...place } = member;
+    const health = host?.health;
+    if (health?.state === "up") {
+      incumbents.push({ member: place, domain, standing: "up" });
+      continue;
+    }
+    const downSince = hasResumed ? timestamp(now) : (recorded ?? notAfter(now, health?.since));
+    const delayMs = health?.isUpdating ? Math.max(delays.afterMs, delays.afterUpdateMs) : delays.afterMs;
+    // A time is stored in whole seconds, so the true one may be up to a second later.
+    const deadline = Date.parse(downSince) + 1000 + delayMs;
+    const isDue = deadline <= now.getTime();
+    // When most Hosts vanish at once, GitOps is probably re-creating them.
+    if (host === undefined && (isDue || !isPaused)) {
+      dismissed.set(member.host, "its Host is deleted");
+      continue;
+    }
+    incumbents.push({ member: { ...place, downSince }, domain, standing: isDue && !isPaused ? "overdue" : "down" });
+    if (!isDue) nextDeadline = Math.min(deadline, nextDeadline ?? Infinity);
+  }
+  return { incumbents, dismissed, isPaused, nextDeadline };
+}
+
+function whyUnfit(role: PoolRole, host: Candidate): string | undefined {
+  if (host.barred !== undefined) return `it is ${host.barred}`;
+  if (!matches(role.selector, host)) return "it no longer matches the selector";
+  return domainOf(role, host) === undefined ? `it has no label ${topologyKeyOf(role)}` : undefined;
+}
+
+/** A node writes this time itself, so one in the future counts as now. Once recorded, it is never read again. */
+function notAfter(now: Date, reported: string | undefined): string {
+  const time = new Date(reported ?? now);
+  return timestamp(time < now ? time : now);
+}

@@ -1,0 +1,48 @@
+/** What a HostPool's status says about its plan and its services. */
+import { type Observation, withConditions } from "../../api/conditions.ts";
+import type { MemberState } from "../../api/host.ts";
+import { someOf } from "../../text/lists.ts";
+import type { HostPool, PoolStatus } from "../api/host-pool.ts";
+import { POOL_CONDITIONS, type PoolProblem, poolProblem } from "../api/reasons.ts";
+import { wanted } from "./roster.ts";
+import type { PoolPlan } from "./schedule.ts";
+
+export interface ServicesReport {
+  /** The most pressing one first. */
+  readonly problems: readonly PoolProblem[];
+  readonly jumpHostKeys: PoolStatus["jumpHostKeys"];
+}
+
+export function withMembers(pool: HostPool, { members, isPaused }: PoolPlan): PoolStatus {
+  const tally = (state: MemberState) => {
+    const up = members.filter((member) => member.state === state && member.downSince === undefined);
+    return `${up.length}/${pool.spec.roles.reduce((sum, role) => sum + wanted(role, state), 0)}`;
+  };
+  const counts = { active: tally("Active"), standby: tally("Standby") };
+  return { ...pool.status, members: [...members], ...counts, failoverPaused: isPaused || undefined };
+}
+
+export function withOutcome(pool: HostPool, plan: PoolPlan, services: ServicesReport, now: Date): PoolStatus {
+  const short = plan.shortfalls.length > 0 ? poolProblem("NotEnoughHosts", plan.shortfalls.join("; ")) : undefined;
+  const [first] = services.problems;
+  const unavailable = first && poolProblem(first.reason, services.problems.map(({ message }) => message).join("; "));
+  const observed = (type: string, problem: PoolProblem | undefined): [string, Observation] => [
+    type,
+    { ...(problem ?? { ok: true, reason: type, message: "" }), observedGeneration: pool.metadata.generation },
+  ];
+  const observations = Object.fromEntries([
+    observed(POOL_CONDITIONS.ready, outage(plan) ?? short ?? unavailable),
+    observed(POOL_CONDITIONS.scheduled, short),
+    observed(POOL_CONDITIONS.servicesAvailable, unavailable),
+  ]);
+  const conditions = withConditions(pool.status?.conditions, observations, now);
+  return { ...withMembers(pool, plan), jumpHostKeys: services.jumpHostKeys, conditions };
+}
+
+function outage({ members, isPaused }: PoolPlan): PoolProblem | undefined {
+  const down = members.filter(({ downSince, state }) => downSince !== undefined && (isPaused || state === "Active"));
+  if (down.length === 0) return undefined;
+  const names = someOf(down.map(({ host }) => host));
+  if (!isPaused) return poolProblem("MemberDown", `down, and not yet replaced: ${names}`);
+  return poolProblem("FailoverPaused", `${down.length} of ${members.length} members are down: ${names}`);
+}

@@ -1,0 +1,81 @@
+/** A Machine's whole status, in one write: addresses, link, phase, provider state and conditions. */
+import { CONDITIONS, withConditions } from "../../api/conditions.ts";
+import { ANNOTATIONS, LINKER } from "../../api/names.ts";
+import type { Machine, MachineStatus } from "../../api/objects.ts";
+import type { Refusal } from "../../api/reasons.ts";
+import { type Fleet, hostOfMachine, isHostMachine } from "../../fleet/fleet.ts";
+import { isAwaitingReplacement, pendingRestore } from "../../host/lifecycle.ts";
+import { findLink, type Link } from "./link.ts";
+import { promote, type Promotion, unchanged, withoutOpenNames } from "./promote.ts";
+
+export interface MachinePlan {
+  readonly status: MachineStatus;
+  readonly refusals: readonly Refusal[];
+}
+
+const NO_NODE: Link = { ok: true, node: undefined };
+
+export function planMachine(machine: Machine, fleet: Fleet, now: Date): MachinePlan {
+  const host = hostOfMachine(machine, fleet);
+  const claimant = { machine, host };
+  const before = machine.status ?? {};
+  // With its Host deleted, or not yet given its pin back, there is nothing to check a claim against.
+  const isFrozen = host === undefined ? isHostMachine(machine, fleet) : pendingRestore(host, machine) !== undefined;
+  const isEmptied = !isFrozen && isAwaitingReplacement(host);
+
+  let promotion: Promotion = isEmptied ? { addresses: [], promotedTypes: [] } : unchanged(machine);
+  let link = NO_NODE;
+  if (!isFrozen && !isEmptied) {
+    promotion = promote(claimant, fleet);
+    link = findLink(
+      { host, machine: { ...machine, status: { ...before, addresses: [...promotion.addresses] } } },
+      fleet,
+    );
+  }
+
+  const nodeRef = isEmptied ? undefined : nodeRefFor(link, before.nodeRef);
+  const addresses = nodeRef ? [...promotion.addresses] : withoutOpenNames(promotion.addresses, claimant, fleet);
+  const { promotedTypes, refusal } = promotion;
+  const promoted = { ok: true, reason: "Promoted", message: promotedTypes.join(", ") };
+  const observations = {
+    [CONDITIONS.addressesPromoted]: promotedTypes.length > 0 ? promoted : undefined,
+    [CONDITIONS.addressesValid]: refusal,
+    [CONDITIONS.nodeLinked]: link.ok ? undefined : link,
+  };
+  const status: MachineStatus = {
+    ...before,
+    nodeRef,
+    addresses: emptyAs(before.addresses, addresses),
+    conditions: emptyAs(before.conditions, withConditions(before.conditions, observations, now)),
+    phase: phaseFor(machine, nodeRef, fleet),
+    providerStatus: providerStatusFor(machine),
+  };
+  return { status, refusals: [refusal, link].filter((result) => result?.ok === false) };
+}
+
+function nodeRefFor(link: Link, current: MachineStatus["nodeRef"]): MachineStatus["nodeRef"] {
+  if (!link.ok || link.node === undefined) return current;
+  const { name, uid } = link.node.metadata;
+  return current?.name === name && current.uid === uid ? current : { kind: "Node", name, uid };
+}
+
+/** An empty list and an absent one mean the same, so neither is rewritten as the other. */
+function emptyAs<T>(before: T[] | undefined, after: T[]): T[] | undefined {
+  return after.length === 0 && before?.length !== 0 ? undefined : after;
+}
+
+/** Only on request: one master Machine in phase Running changes how the etcd operator admits members. */
+function phaseFor({ metadata, status }: Machine, nodeRef: MachineStatus["nodeRef"], fleet: Fleet): string | undefined {
+  const request = metadata.annotations?.[ANNOTATIONS.managePhase];
+  if (request === undefined || /^(false|f|no|off|0)$/i.test(request.trim())) return status?.phase;
+  if (!nodeRef?.name) return "Provisioned";
+  const uid = fleet.node(nodeRef.name)?.metadata.uid;
+  return uid !== undefined && uid === (nodeRef.uid ?? uid) ? "Running" : "Failed";
+}
+
+function providerStatusFor({ metadata, status }: Machine): MachineStatus["providerStatus"] {
+  const instanceState = metadata.annotations?.[ANNOTATIONS.providerState];
+  const { instanceState: _replaced, providedBy = LINKER, ...foreign } = status?.providerStatus ?? {};
+  const isOurs = providedBy === LINKER && Object.keys(foreign).length === 0;
+  return instanceState !== undefined && isOurs ? { instanceState, providedBy } : status?.providerStatus;
+}

@@ -1,0 +1,164 @@
+/** The labels and taints that a Node should have. Every source is an administrator's; none is the host's. */
+import * as v from "valibot";
+import { LabelKey, LabelValue, Taint as TaintSchema } from "../../api/fields.ts";
+import { type Host, type HostRole, ROLES } from "../../api/host.ts";
+import { isControlPlane, type Machine, type Node, type Taint } from "../../api/objects.ts";
+import { quote, type Refusal, refuse } from "../../api/reasons.ts";
+import type { Policy } from "../../fleet/policy.ts";
+import { ownedKeys, without } from "./owned-keys.ts";
+
+export interface LabelSource {
+  /** As `rollcall explain` shows it. */
+  readonly name: string;
+  readonly labels?: Readonly<Record<string, string>> | undefined;
+  readonly annotations?: Readonly<Record<string, string>> | undefined;
+  readonly taints?: readonly Taint[] | undefined;
+}
+
+export interface Wanted<T> {
+  readonly value: T;
+  readonly source: string;
+}
+
+export interface NodeDesign {
+  readonly labels: ReadonlyMap<string, Wanted<string>>;
+  readonly annotations: ReadonlyMap<string, Wanted<string>>;
+  /** By `taintId`. */
+  readonly taints: ReadonlyMap<string, Wanted<Taint>>;
+  /** One sentence for each key on which the Machine's spec overrides another source. */
+  readonly conflicts: readonly string[];
+  /** One sentence for each entry that the API server would refuse, and with it the whole write. */
+  readonly invalid: readonly string[];
+}
+
+export interface LabelInputs {
+  readonly node: Node;
+  readonly machine: Machine;
+  readonly host: Host | undefined;
+  /** What the host's pool gives it, if it is in one. */
+  readonly pool?: LabelSource | undefined;
+  readonly policy: Pick<Policy, "nodeLabels">;
+}
+
+export const MACHINE_SPEC = "the Machine's spec";
+
+const WORKER = "node-role.kubernetes.io/worker";
+const NOT_BALANCED = "node.kubernetes.io/exclude-from-external-load-balancers";
+
+const ROLE_LABELS: Readonly<Record<HostRole, Readonly<Record<string, string>>>> = {
+  Worker: { [WORKER]: "" },
+  Infra: { "node-role.kubernetes.io/infra": "" },
+  APIServer: { "node-role.kubernetes.io/api-server": "" },
+  ControlPlane: { "node-role.kubernetes.io/control-plane": "", [NOT_BALANCED]: "" },
+  Bastion: {},
+};
+
+export function taintId({ key, effect }: Taint): string {
+  return `${key}:${effect}`;
+}
+
+export function designNode({ node, machine, host, pool, policy }: LabelInputs): NodeDesign {
+  const role = host?.spec?.role;
+  if (role !== undefined && !ROLES.includes(role)) {
+    throw new Error(`Host ${host?.metadata.name} has the role ${quote(role)}: expected one of ${ROLES.join(", ")}`);
+  }
+  if (role === "Bastion") return merge([], node);
+
+  const { metadata, taints } = machine.spec ?? {};
+  const aboveTier: (LabelSource | undefined)[] = [
+    pool,
+    role && { name: `role ${role}`, labels: ROLE_LABELS[role] },
+    { name: "the Host", labels: host?.spec?.nodeLabels, taints: host?.spec?.taints },
+    { name: MACHINE_SPEC, labels: metadata?.labels, annotations: metadata?.annotations, taints },
+  ];
+  // Our own labels are no evidence of what a node is: they may be on their way out.
+  const theirs = without(node.metadata.labels ?? {}, ownedKeys(node).labels);
+  const tier = tierOf(host, aboveTier, theirs);
+  const lowestFirst = [
+    tier && { name: `RollcallConfig's nodeLabels.${tier}`, labels: policy.nodeLabels[tier] },
+    ...aboveTier,
+  ];
+  const design = merge(lowestFirst, node);
+
+  // In a three-node cluster the masters carry the routers, and a balancer must reach them.
+  const isWorkerToo = design.labels.has(WORKER) || WORKER in theirs;
+  if (isWorkerToo && design.labels.get(NOT_BALANCED)?.source === "role ControlPlane") {
+    design.labels.delete(NOT_BALANCED);
+  }
+  return design;
+}
+
+/** What keeps a Node from having all that its sources ask for. */
+export function labelRefusal({ invalid, conflicts }: NodeDesign): Refusal | undefined {
+  const problems = [...invalid, ...conflicts];
+  if (problems.length === 0) return undefined;
+  return refuse(invalid.length > 0 ? "InvalidLabel" : "LabelConflict", problems.join("; "));
+}
+
+function tierOf(
+  host: Host | undefined,
+  sources: readonly (LabelSource | undefined)[],
+  theirs: Readonly<Record<string, string>>,
+): "controlPlane" | "worker" | undefined {
+  const role = host?.spec?.role;
+  if (role !== undefined) return role === "ControlPlane" ? "controlPlane" : "worker";
+  const marksControlPlane = (labels = {}) => isControlPlane({ metadata: { name: "", labels } });
+  if (sources.some((source) => marksControlPlane(source?.labels))) return "controlPlane";
+  if (!marksControlPlane(theirs)) return "worker";
+  // A kubelet can label itself a master. That counts only for a node that was in the cluster before Rollcall knew it.
+  const admittedBy = host?.status?.admittedBy;
+  return admittedBy === undefined || admittedBy === "Adoption" ? "controlPlane" : undefined;
+}
+
+function merge(
+  lowestFirst: readonly (LabelSource | undefined)[],
+  node: Node,
+): NodeDesign & { readonly labels: Map<string, Wanted<string>> } {
+  const labels = new Map<string, Wanted<string>>();
+  const annotations = new Map<string, Wanted<string>>();
+  const taints = new Map<string, Wanted<Taint>>();
+  const conflicts: string[] = [];
+  const invalid: string[] = [];
+
+  for (const { name: source, ...given } of lowestFirst.filter((each) => each !== undefined)) {
+    const want = <T extends string | Taint>(wanted: Map<string, Wanted<T>>, key: string, value: T) => {
+      const lower = wanted.get(key);
+      if (source === MACHINE_SPEC && lower !== undefined && textOf(lower.value) !== textOf(value)) {
+        conflicts.push(
+          `${key} is "${textOf(value)}" from ${source}, not "${textOf(lower.value)}" from ${lower.source}`,
+        );
+      }
+      wanted.set(key, { value, source });
+    };
+    // A slip in a value must not take away the label or taint that pods were placed by.
+    const keep = <T>(wanted: Map<string, Wanted<T>>, key: string, present: T | undefined, entry: string) => {
+      invalid.push(`${entry} from ${source} is not valid`);
+      if (present !== undefined) wanted.set(key, { value: present, source: `the Node, while ${source} is not valid` });
+    };
+
+    for (const [key, value] of Object.entries(given.labels ?? {})) {
+      if (v.is(LabelKey, key) && v.is(LabelValue, value)) want(labels, key, value);
+      else {
+        const present = new Map(Object.entries(node.metadata.labels ?? {})).get(key);
+        keep(labels, key, present, `label ${quote(key)}: ${quote(value)}`);
+      }
+    }
+    for (const [key, value] of Object.entries(given.annotations ?? {})) {
+      // Unlike a label's, an annotation's prefix may have capitals.
+      const folded = key.replace(/[A-Z]/g, (letter) => letter.toLowerCase());
+      if (v.is(LabelKey, folded)) want(annotations, key, value);
+      else keep(annotations, key, undefined, `annotation ${quote(key)}`);
+    }
+    for (const taint of given.taints ?? []) {
+      const id = taintId(taint);
+      const present = node.spec?.taints?.find((each) => taintId(each) === id);
+      if (v.safeParse(TaintSchema, taint, { abortEarly: true }).success) want(taints, id, taint);
+      else keep(taints, id, present, `taint ${quote(id)}: ${quote(textOf(taint))}`);
+    }
+  }
+  return { labels, annotations, taints, conflicts, invalid };
+}
+
+function textOf(value: string | Taint): string {
+  return typeof value === "string" ? value : (value.value ?? "");
+}
