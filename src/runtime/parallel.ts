@@ -1,25 +1,21 @@
-/** Enough to hide a distant API server's latency, and few enough not to crowd out its other clients. */
-const DEFAULT_WIDTH = 16;
+import pMap from "p-map";
 
-/** Maps the items, several at a time. After a failure no more are started, and it is thrown once the rest end. */
+/** Enough to hide a distant API server's latency, and few enough not to crowd out its other clients. */
+const DEFAULT_CONCURRENCY = 16;
+
+/**
+ * p-map, except that a failure is thrown only once the calls under way have ended. A command must not report how far
+ * it got, or close its connections, while it is still writing.
+ */
 export async function inParallel<T, R>(
   items: readonly T[],
   work: (item: T) => Promise<R>,
-  width = DEFAULT_WIDTH,
+  concurrency = DEFAULT_CONCURRENCY,
 ): Promise<R[]> {
-  const results: R[] = [];
-  const failures: unknown[] = [];
-  const queue = items.entries();
-  async function worker(): Promise<void> {
-    for (const [index, item] of queue) {
-      if (failures.length > 0) return;
-      await work(item).then(
-        (result) => (results[index] = result),
-        (error: unknown) => failures.push(error),
-      );
-    }
+  const started: Promise<R>[] = [];
+  try {
+    return await pMap(items, (item, index) => (started[index] = work(item)), { concurrency });
+  } finally {
+    await Promise.allSettled(started);
   }
-  await Promise.all(Array.from({ length: width }, worker));
-  if (failures.length > 0) throw failures[0];
-  return results;
 }
