@@ -6,8 +6,8 @@ import { mustRun } from "./processes.ts";
 import { downloadRelease, PROJECT_SITES, type ReleaseSites } from "./release-files.ts";
 import { findConda } from "./requirements.ts";
 
-/** The current version, and the oldest that the controller supports. */
-export const RELEASES = { "1.34": "1.34.3", "1.24": "1.24.3" } as const;
+/** The current version, the oldest that the agent supports, and the oldest that the controller does. */
+export const RELEASES = { "1.34": "1.34.3", "1.30": "1.30.3", "1.24": "1.24.3" } as const;
 export type Version = keyof typeof RELEASES;
 export const CURRENT_VERSION = "1.34";
 
