@@ -2,6 +2,7 @@
 import { CsvError, type Options, parse } from "csv-parse/sync";
 import { stringify } from "csv-stringify/sync";
 import { InputError } from "../api/input-error.ts";
+import { occursMoreThan } from "../text/limits.ts";
 import {
   type Column,
   columnOf,
@@ -23,6 +24,7 @@ const DELIMITERS = [",", ";", "\t", "|"];
 const MAX_HEADER_ROW = 50;
 /** A sheet often ends in thousands of empty rows, which count here. */
 const MAX_ROWS = 4 * MAX_INVENTORY_HOSTS;
+const MAX_CELLS = 4_000_000;
 const LENIENT: Options = {
   bom: true,
   ltrim: true,
@@ -38,7 +40,9 @@ export function readCsv(bytes: Buffer, file: string): Table {
   if (repeated.length > 0) throw new InputError(`${file} has an ambiguous header in row ${headerRow}`, repeated);
   const columns = headings.map(columnOf);
 
-  const rows = records(bytes, file, delimiter).flatMap((record, index): Row[] => {
+  const endsInMidLine = !/[\r\n]\0?$/.test(bytes.subarray(-2).toString());
+
+  const rows = records(bytes, file, delimiter).flatMap((record, index, all): Row[] => {
     const texts = record.map(cellText);
     const filled = texts.filter(Boolean).length;
     const isComment = texts[0]?.startsWith("#") && (filled === 1 || columns[0] === "name");
@@ -48,12 +52,18 @@ export function readCsv(bytes: Buffer, file: string): Table {
     const problems = texts.slice(headings.length).some(Boolean)
       ? [`has more cells than the header: put quotes around a cell that holds ${JSON.stringify(delimiter)}`]
       : [];
+    if (endsInMidLine && index === all.length - 1 && record.length < headings.length) {
+      problems.push("is short and has no line end, so the file seems cut off: if it is whole, end the line");
+    }
     return [{ place: `row ${index + 1}`, cells, problems }];
   });
   return { rows, ignored: headings.filter((heading, at) => heading !== "" && columns[at] === undefined) };
 }
 
 function records(bytes: Buffer, file: string, delimiter: string): string[][] {
+  if (occursMoreThan(MAX_CELLS, new RegExp(`[${delimiter}]`, "g"), bytes.toString("latin1"))) {
+    throw new InputError(`${file} has more than ${MAX_CELLS} cells: delete the empty and unused columns`);
+  }
   try {
     const all = parse(bytes, { ...LENIENT, delimiter, to: MAX_ROWS + 1 });
     if (all.length > MAX_ROWS) throw new InputError(`${file} has more than ${MAX_ROWS} rows: split it`);

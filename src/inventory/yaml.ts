@@ -19,12 +19,10 @@ const SPEC_FIELDS = new Set<string>(["match", "role", "nodeLabels", "taints", ..
 export function readYaml(bytes: Buffer, file: string): Table {
   const ignored = new Set<string>();
   const text = new TextDecoder().decode(bytes);
-  // Parsing millions of entries only to refuse them would take seconds and gigabytes.
-  const tooMany = 4 * MAX_INVENTORY_HOSTS;
-  if (text.split(/\bname"?:/, tooMany).length === tooMany) throw tooManyHosts(file);
   const documents = yamlDocuments(text, file);
   if (documents.length === 0) throw new InputError(`${file} is empty`);
   const entries = documents.flatMap((document) => entriesOf(document, file));
+  if (entries.length > MAX_INVENTORY_HOSTS) throw tooManyHosts(file);
   const rows = entries.map((entry, index): Row => {
     const place = `entry ${index + 1}`;
     if (!isMapping(entry)) return { place, cells: {}, problems: ['must be a mapping, such as "name: w07"'] };

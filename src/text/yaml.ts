@@ -10,6 +10,10 @@ import {
   YAMLException,
 } from "js-yaml";
 import { InputError } from "../api/input-error.ts";
+import { refuseAliasBomb, refuseTooManyValues } from "./limits.ts";
+
+/** Enough for each host of the longest inventory to take its defaults from an anchor. */
+const MAX_MERGED_KEYS = 500_000;
 
 function plainScalars(pattern: RegExp, convert: (text: string) => unknown): ReturnType<typeof defineScalarTag> {
   const resolve = (text: string) => (pattern.test(text) ? convert(text) : NOT_RESOLVED);
@@ -32,8 +36,11 @@ export function yamlText(data: unknown): string {
 
 /** The documents of a file, without the empty ones. An error never quotes the file, which may hold a pull secret. */
 export function yamlDocuments(text: string, file: string): unknown[] {
+  refuseTooManyValues(text, file);
   try {
-    return loadAll(text, { schema: READING }).filter((document) => document !== null && document !== undefined);
+    const documents = loadAll(text, { schema: READING, maxTotalMergeKeys: MAX_MERGED_KEYS });
+    refuseAliasBomb(documents, text, file);
+    return documents.filter((document) => document !== null && document !== undefined);
   } catch (error) {
     if (!(error instanceof YAMLException)) throw error;
     const hint = text.includes("\u00a0") ? "; the file has no-break spaces, which YAML does not take for spaces" : "";

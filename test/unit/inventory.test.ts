@@ -10,7 +10,7 @@ import { yamlText } from "../../src/text/yaml.ts";
 const read = (text: string | Buffer, file = "hosts.csv") => readInventory(Buffer.from(text), file);
 const hostsOf = (text: string | Buffer, file?: string) => read(text, file).entries.map(({ host }) => host);
 
-function refusal(text: string, file?: string): string[] {
+function refusal(text: string | Buffer, file?: string): string[] {
   try {
     read(text, file);
   } catch (error) {
@@ -192,4 +192,22 @@ test("any text is either read or refused as input", () => {
     }),
     { seed: 3, numRuns: 1000 },
   );
+});
+
+describe("a file that was cut off in a row", () => {
+  const cut = "name,serial,role\nw01,A1,Worker\nw02,A2";
+  test.each([cut, Buffer.from(`\uFEFF${cut}`, "utf16le")])("is refused", (text) => {
+    expect(refusal(text)).toContainEqual(expect.stringMatching(/^row 3: .*cut off/));
+  });
+
+  test.each([`${cut}\n`, `${cut},`, `${cut}\n# the end`, Buffer.from(`\uFEFF${cut}\r\n`, "utf16le")])(
+    "is told from a row that is only short, or only lacks its line end",
+    (text) => expect(hostsOf(text)).toHaveLength(2),
+  );
+});
+
+test("every host of a long list may take its defaults from an anchor", () => {
+  const rows = Array.from({ length: 6000 }, (_, index) => `- { <<: *first, name: h${index} }\n`).join("");
+  const hosts = hostsOf(`- &first { name: w01, role: Infra, rack: r1 }\n${rows}`, "hosts.yaml");
+  expect(hosts.at(-1)).toMatchObject({ metadata: { name: "h5999" }, spec: { role: "Infra" } });
 });
