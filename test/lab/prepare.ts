@@ -8,7 +8,7 @@ if (missing("root", "containerd").length === 0) await kubernetesBinary("kubelet"
 
 if (process.argv[2] === "test") {
   await kubernetesBinary("kubectl");
-  await kubernetesBinary("kube-apiserver", "1.24");
+  for (const version of ["1.30", "1.24"] as const) await kubernetesBinary("kube-apiserver", version);
   if (missing(...BOOT_NEEDS).length === 0) await osImage();
   if (missing("conda").length === 0) for (const pkg of CONDA_TOOLS) await condaTool(pkg, pkg);
 }
