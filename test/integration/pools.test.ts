@@ -120,6 +120,27 @@ test("deleting a pool releases its hosts, labels and taints", async () => {
   await eventually(async () => expect((await lab.hostObject("e")).status.pool).toBeUndefined());
 });
 
+test("a pool of two promotes no cordoned standby, and does not pause for its last member", async () => {
+  const roles = [{ name: "any", selector: {}, count: { active: 1, standby: 1 } }];
+  await lab.admin.create(POOLS, hostPool("pair", { roles, failover: { after: "0s" } }));
+  await untilMembers(lab, "pair", "A e");
+  const cordon = (unschedulable) => lab.admin.patch(`${NODES}/e`, { spec: { unschedulable } });
+  await cordon(true);
+  await hosts.a.kubelet.setReady(false);
+  await untilReason(lab, "pair", "Ready", "MemberDown");
+  await sleep(1300);
+  await untilMembers(lab, "pair", "A e");
+  await cordon(false);
+  await untilMembers(lab, "pair", "E");
+
+  await hosts.e.kubelet.setReady(false);
+  await untilReason(lab, "pair", "Ready", "MemberDown");
+  await hosts.a.kubelet.setReady(true);
+  await untilMembers(lab, "pair", "A");
+  await hosts.e.kubelet.setReady(true);
+  await lab.admin.delete(`${POOLS}/pair`);
+});
+
 test("a pool that loses its status keeps its members", async () => {
   await lab.admin.patch(`${POOLS}/edge/status`, { status: null });
   await untilMembers(lab, "edge", "b C D");

@@ -11,12 +11,12 @@ const T0 = Date.parse("2030-01-01T12:00:00Z");
 const at = (minutes: number) => new Date(T0 + minutes * MINUTE);
 
 /** `down` is the minute at which its Node went NotReady. */
-function host(name, { rack, labels, down, spec, phase = "Joined", nodeMetadata }: Json = {}) {
+function host(name, { rack, labels, down, cordoned, spec, phase = "Joined", nodeMetadata }: Json = {}) {
   const ready = { type: "Ready", status: down === undefined ? "True" : "Unknown" };
   const conditions = [{ ...ready, lastTransitionTime: at(down ?? -600).toISOString() }];
   return candidateOf(
     { metadata: { name, labels: { ...labels, ...(rack && { [RACK]: rack }) } }, spec, status: { phase } },
-    { metadata: { name, ...nodeMetadata }, status: { conditions } },
+    { metadata: { name, ...nodeMetadata }, spec: { unschedulable: cordoned }, status: { conditions } },
   );
 }
 
@@ -143,6 +143,22 @@ describe("failover", () => {
     expect(shown(plan(pair, fleet("ab", { a: { down: 0 } }), plan(pair, fleet("ab")), 11))).toBe("B");
   });
 
+  test("one member that is down pauses nothing, so a pool of two fails over to the host that comes back", () => {
+    const pair = [role(1, 1)];
+    const alone = plan(pair, fleet("ab", { a: { down: 0 } }), plan(pair, fleet("ab")), 11);
+    const dark = plan(pair, fleet("ab", { a: { down: 0 }, b: { down: 20 } }), alone, 60);
+    const back = plan(pair, fleet("ab", { b: { down: 20 } }), dark, 61);
+    expect([shown(dark), shown(back), back.isPaused]).toEqual(["B", "A", false]);
+  });
+
+  test("a pool of one fails over to a free host, and waits out the delay for a deleted Host", () => {
+    const single = [role(1, 0)];
+    const before = plan(single, fleet("ab"));
+    expect(shown(plan(single, fleet("ab", { a: { down: 0 } }), before, 11))).toBe("B");
+    const vanished = plan(single, fleet("b"), before);
+    expect([shown(vanished), shown(plan(single, fleet("b"), vanished, 11))]).toEqual(["A", "B"]);
+  });
+
   test("Hosts that all vanish keep their places for the delay, and no longer", () => {
     const vanished = plan(roles, fleet("d"), start);
     expect(shown(vanished)).toBe("A B c");
@@ -165,6 +181,37 @@ describe("failover", () => {
   });
 });
 
+describe("a cordoned Node", () => {
+  const roles = [role(2, 1)];
+  const start = plan(roles, fleet("abc"));
+  const cordoned = { cordoned: true };
+
+  test("is not promoted, by a failover or by scaling up, until it is uncordoned", () => {
+    const changes = { a: { down: 0 }, c: cordoned };
+    const waiting = plan(roles, fleet("abc", changes), start, 11);
+    expect(shown(waiting)).toBe("A B c");
+    expect(shown(plan(roles, fleet("abcd", changes), waiting, 12))).toBe("B c D");
+    expect(shown(plan(roles, fleet("abc", { a: { down: 0 } }), waiting, 12))).toBe("B C");
+    expect(plan([role(3, 1)], fleet("abc", { c: cordoned }), start).shortfalls).toEqual([
+      "web has 2 of 3 active and 1 of 1 standby: of the other Hosts that match, 1 is a cordoned standby",
+    ]);
+  });
+
+  test("is not taken into a role", () => {
+    const result = plan(roles, fleet("abc", { a: cordoned }));
+    expect([shown(result), result.shortfalls]).toEqual(["B C", [expect.stringContaining("1 is cordoned")]]);
+  });
+
+  test("keeps the place that it has, and does not count as down", () => {
+    const result = plan(roles, fleet("abcd", { a: cordoned, b: cordoned, c: cordoned }), start, 600);
+    expect(result).toMatchObject({ members: start.members, isPaused: false, nextDeadline: undefined });
+  });
+
+  test("is the first to stop being active when the role is scaled down", () => {
+    expect(shown(plan([role(1, 1)], fleet("abc", { a: cordoned }), start))).toBe("a B");
+  });
+});
+
 describe("for any pool and fleet", () => {
   const maybe = (...values) => fc.constantFrom(undefined, ...values);
   const mostlyNot = (...values) =>
@@ -174,6 +221,7 @@ describe("for any pool and fleet", () => {
       .record({ [RACK]: maybe("1", "2", "3"), [CHASSIS]: maybe("1", "2", "3", "4"), flavor: maybe("x", "y") })
       .map((labels) => JSON.parse(JSON.stringify(labels))),
     down: mostlyNot(-1, -30),
+    cordoned: mostlyNot(true),
     spec: mostlyNot({ blocked: true }, { role: "ControlPlane" }),
     isTaken: mostlyNot(true),
   });
@@ -208,7 +256,9 @@ describe("for any pool and fleet", () => {
   test("after any change, members are eligible, held once, spread and within the counts", () => {
     check(
       fc.property(anyRoles, anyFleet(14), anyRoles, anyFleet(14), (oldRoles, oldFacts, roles, facts) => {
-        const result = planFor(roles, facts, planFor(oldRoles, oldFacts));
+        const before = planFor(oldRoles, oldFacts);
+        const result = planFor(roles, facts, before);
+        const isCordoned = (member) => facts.find(({ name }) => name === member.host)?.cordoned;
         expect(new Set(result.members.map((m) => m.host)).size).toBe(result.members.length);
         for (const each of roles) {
           const known = inRole(result, each).flatMap((m) => facts.find(({ name }) => name === m.host) ?? []);
@@ -216,7 +266,10 @@ describe("for any pool and fleet", () => {
           expect(new Set(known.map((member) => domain(each, member))).size).toBe(known.length);
           const [active, standby] = ["Active", "Standby"].map((state) => inRole(result, each, state));
           expect(active.length <= each.count.active && standby.length <= each.count.standby).toBe(true);
-          if (active.length < each.count.active) expect(standby.filter((m) => !m.downSince)).toEqual([]);
+          const couldServe = standby.filter((m) => !m.downSince && !isCordoned(m));
+          if (active.length < each.count.active) expect(couldServe).toEqual([]);
+          const wasActive = (m) => inRole(before, each, "Active").some((old) => old.host === m.host);
+          expect(active.filter((m) => isCordoned(m) && !wasActive(m))).toEqual([]);
           const isShort = active.length + standby.length < each.count.active + each.count.standby;
           expect(result.shortfalls.some((text) => text.startsWith(each.name))).toBe(isShort);
         }
@@ -253,7 +306,7 @@ describe("for any pool and fleet", () => {
       const [first, ...rest] = facts;
       if (first === undefined) return 0;
       const choices = roles.map((each, i) => {
-        const fits = suits(each, first) && first.down === undefined && !held[i]!.includes(domain(each, first));
+        const fits = suits(each, first) && !first.down && !first.cordoned && !held[i]!.includes(domain(each, first));
         if (!fits || held[i]!.length === room(each.count)) return 0;
         return 1 + most(roles, rest, room, held.with(i, [...held[i]!, domain(each, first)]));
       });

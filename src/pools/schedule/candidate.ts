@@ -21,6 +21,8 @@ export interface Candidate {
   readonly barred: string | undefined;
   /** A member keeps its place without this, for as long as its Node is Ready. */
   readonly isJoined: boolean;
+  /** It gets no new place, since no pod would land there. It keeps the one that it has: every update cordons it. */
+  readonly isCordoned: boolean;
   readonly health: Health;
 }
 
@@ -35,6 +37,7 @@ export function candidateOf(host: Host, node: Node | undefined): Candidate {
     labels,
     barred: whyBarred(host, node),
     isJoined: host.status?.phase === "Joined",
+    isCordoned: node?.spec?.unschedulable === true,
     health: isReady(node) ? { state: "up" } : { state: "down", since, isUpdating: isUpdating(node) },
   };
 }

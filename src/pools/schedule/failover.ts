@@ -13,7 +13,7 @@ export interface Incumbent {
   /** Unknown while its Host is deleted. */
   readonly domain: string | undefined;
   /** An overdue member stays only until another host can have its place. */
-  readonly standing: "up" | "down" | "overdue";
+  readonly standing: "up" | "cordoned" | "down" | "overdue";
 }
 
 export interface Review {
@@ -43,7 +43,10 @@ export function reviewMembers({ pool, members, hosts, delays, now }: ReviewInput
     return role === undefined || cause !== undefined ? [] : [{ member, host, domain: host && domainOf(role, host) }];
   });
 
-  const isPaused = 2 * staying.filter(({ host }) => host?.health.state !== "up").length > staying.length;
+  const down = staying.filter(({ host }) => host?.health.state !== "up").length;
+  const areMostDown = 2 * down > staying.length;
+  // One host that is down is no sign of a shared fault, even if it is the last member that the pool has left.
+  const isPaused = areMostDown && down > 1;
   // After an outage hosts come back one by one, and the last of them should not lose their places for that.
   const hasResumed = pool.status?.failoverPaused === true && !isPaused;
   const incumbents: Incumbent[] = [];
@@ -52,7 +55,7 @@ export function reviewMembers({ pool, members, hosts, delays, now }: ReviewInput
     const { downSince: recorded, ...place } = member;
     const health = host?.health;
     if (health?.state === "up") {
-      incumbents.push({ member: place, domain, standing: "up" });
+      incumbents.push({ member: place, domain, standing: host?.isCordoned ? "cordoned" : "up" });
       continue;
     }
     const downSince = hasResumed ? timestamp(now) : (recorded ?? notAfter(now, health?.since));
@@ -61,7 +64,7 @@ export function reviewMembers({ pool, members, hosts, delays, now }: ReviewInput
     const deadline = Date.parse(downSince) + 1000 + delayMs;
     const isDue = deadline <= now.getTime();
     // When most Hosts vanish at once, GitOps is probably re-creating them.
-    if (host === undefined && (isDue || !isPaused)) {
+    if (host === undefined && (isDue || !areMostDown)) {
       dismissed.set(member.host, "its Host is deleted");
       continue;
     }

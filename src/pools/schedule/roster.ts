@@ -38,9 +38,8 @@ export class Roster {
   keep(incumbents: readonly Incumbent[]): void {
     const those = (state: MemberState, standing: Incumbent["standing"]) =>
       incumbents.filter((each) => each.member.state === state && each.standing === standing);
-    for (const each of [...those("Active", "up"), ...those("Active", "down"), ...those("Standby", "up")]) {
-      this.seat(each, "Active", "Standby");
-    }
-    for (const each of those("Standby", "down")) this.seat(each, "Standby");
+    const actives = [...those("Active", "up"), ...those("Active", "cordoned"), ...those("Active", "down")];
+    for (const each of [...actives, ...those("Standby", "up")]) this.seat(each, "Active", "Standby");
+    for (const each of [...those("Standby", "cordoned"), ...those("Standby", "down")]) this.seat(each, "Standby");
   }
 }

@@ -81,7 +81,8 @@ function whyUnavailable(host: Candidate, taken: ReadonlySet<string>): string | u
   if (host.barred !== undefined) return host.barred;
   if (taken.has(host.name)) return "in another pool";
   if (!host.isJoined) return "not joined";
-  return host.health.state === "up" ? undefined : "not Ready";
+  if (host.health.state === "down") return "not Ready";
+  return host.isCordoned ? "cordoned" : undefined;
 }
 
 function whyOverdue({ member, standing }: Incumbent): string | undefined {
@@ -126,12 +127,13 @@ function shortfall(
 ): string | undefined {
   if (!isShort(roster)) return undefined;
   const { role } = roster;
-  const own = namesIn([roster]);
+  const own = new Map(roster.members.map(({ host, state }) => [host, state]));
   const causes = new Map<string, number>();
+  const note = (cause: string) => causes.set(cause, (causes.get(cause) ?? 0) + 1);
   for (const host of hosts) {
+    if (own.get(host.name) === "Standby" && host.isCordoned && roster.lacks("Active") > 0) note("a cordoned standby");
     if (own.has(host.name) || !matches(role.selector, host)) continue;
-    const cause = seated.has(host.name) ? "in another role" : (whyUnavailable(host, taken) ?? whyNotSpread(role, host));
-    causes.set(cause, (causes.get(cause) ?? 0) + 1);
+    note(seated.has(host.name) ? "in another role" : (whyUnavailable(host, taken) ?? whyNotSpread(role, host)));
   }
   const has = MEMBER_STATES.map(
     (state) => `${wanted(role, state) - roster.lacks(state)} of ${wanted(role, state)} ${state.toLowerCase()}`,
