@@ -13,8 +13,11 @@ export const CURRENT_VERSION = "1.34";
 
 export type KubernetesProgram = "etcd" | "kube-apiserver" | "kube-controller-manager" | "kubelet" | "kubectl";
 
+/** The oldest build that conda-forge has of the oldest Node that package.json's `engines` allows. */
+export const OLDEST_NODE = "nodejs=20.19.3";
+
 /** The packages that `condaTool` serves. Tests run with no network, so these are fetched before they start. */
-export const CONDA_TOOLS = ["oauth2-proxy", "openshift-cli", "kubernetes-client"] as const;
+export const CONDA_TOOLS = ["oauth2-proxy", "openshift-cli", "kubernetes-client", OLDEST_NODE] as const;
 
 async function condaCreate(prefix: string, packages: string[]): Promise<void> {
   const conda = findConda();
@@ -54,5 +57,5 @@ export async function kubernetesBinary(
 /** The path of a program from conda-forge, as in `condaTool("openshift-cli", "oc")`. */
 export async function condaTool(pkg: (typeof CONDA_TOOLS)[number], bin: string): Promise<string> {
   if (pkg === "kubernetes-client") return kubernetesBinary("kubectl");
-  return join(await cached(pkg, (prefix) => condaCreate(prefix, [pkg])), "bin", bin);
+  return join(await cached(pkg.replace("=", "-"), (prefix) => condaCreate(prefix, [pkg])), "bin", bin);
 }
