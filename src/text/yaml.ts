@@ -14,6 +14,8 @@ import { refuseAliasBomb, refuseTooManyValues } from "./limits.ts";
 
 /** Enough for each host of the longest inventory to take its defaults from an anchor. */
 const MAX_MERGED_KEYS = 500_000;
+const MAX_REREAD_LENGTH = 8 * 1024 * 1024;
+const DEEP_INDENT = " ".repeat(32);
 
 function plainScalars(pattern: RegExp, convert: (text: string) => unknown): ReturnType<typeof defineScalarTag> {
   const resolve = (text: string) => (pattern.test(text) ? convert(text) : NOT_RESOLVED);
@@ -38,7 +40,7 @@ export function yamlText(data: unknown): string {
 export function yamlDocuments(text: string, file: string): unknown[] {
   refuseTooManyValues(text, file);
   try {
-    const documents = loadAll(text, { schema: READING, maxTotalMergeKeys: MAX_MERGED_KEYS });
+    const documents = loadAsGoDoes(text);
     refuseAliasBomb(documents, text, file);
     return documents.filter((document) => document !== null && document !== undefined);
   } catch (error) {
@@ -47,6 +49,23 @@ export function yamlDocuments(text: string, file: string): unknown[] {
     throw new InputError(
       `${file} is not valid UTF-8 YAML: line ${(error.mark?.line ?? 0) + 1}: ${error.reason}${hint}`,
     );
+  }
+}
+
+/**
+ * Go's YAML lets quoted text and brackets go on at any indentation, and pull secrets are often pasted so. Spaces at the
+ * start of such a line mean nothing, so each line that the parser objects to is indented and the file is read again.
+ */
+function loadAsGoDoes(text: string): unknown[] {
+  for (let source = text, reread = 0; ; reread += source.length) {
+    try {
+      return loadAll(source, { schema: READING, maxTotalMergeKeys: MAX_MERGED_KEYS });
+    } catch (error) {
+      const mark = error instanceof YAMLException && error.reason === "deficient indentation" ? error.mark : undefined;
+      if (mark === undefined || mark.position >= source.length || reread > MAX_REREAD_LENGTH) throw error;
+      const lineStart = mark.position - mark.column;
+      source = source.slice(0, lineStart) + DEEP_INDENT + source.slice(lineStart);
+    }
   }
 }
 
