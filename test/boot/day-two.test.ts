@@ -1,7 +1,7 @@
 // A node that joined before Rollcall, changed the way the MachineConfig daemon changes it under our policy.
 import { readFileSync } from "node:fs";
+import { load } from "js-yaml";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { parse } from "yaml";
 import { type BootedHost, HOST_NODE_PATH } from "../lab/boot/booted-host.ts";
 import { BOOT_NEEDS } from "../lab/boot/os-image.ts";
 import type { Json } from "../lab/cluster/client.ts";
@@ -12,7 +12,8 @@ import { lacks } from "../lab/support/requirements.ts";
 import { enabledUnits, shippedFiles } from "./shipped-files.ts";
 import { becomesActive, boot, ignitionOf, installSite, letIn, startsOf, statusBecomes } from "./site.ts";
 
-const POLICY = parse(readFileSync("machineconfig/node-disruption-policy.yaml", "utf8")).spec.nodeDisruptionPolicy;
+const POLICY = (load(readFileSync("machineconfig/node-disruption-policy.yaml", "utf8")) as Json).spec
+  .nodeDisruptionPolicy;
 const BUNDLE = "/usr/local/lib/rollcall/agent.js";
 const MARKER = "/run/rollcall/certificate-written";
 

@@ -1,8 +1,8 @@
 import { createHash } from "node:crypto";
 import { readdirSync, readFileSync } from "node:fs";
 import { gunzipSync } from "node:zlib";
+import { load } from "js-yaml";
 import { expect, test } from "vitest";
-import { parse } from "yaml";
 import { machineConfig, type MachineConfigOptions } from "../../src/install/manifests/machine-config.ts";
 import type { Json } from "../lab/cluster/client.ts";
 import { mustRun } from "../lab/support/processes.ts";
@@ -39,6 +39,12 @@ test("a pool's MachineConfig is Ignition 3.2.0 with files and units only", () =>
   });
 });
 
+test("modes are numbers, and only the scripts can be run", () => {
+  for (const { path, mode } of render().spec.config.storage.files) {
+    expect(mode).toBe(path.startsWith("/usr/local/bin/") ? 0o755 : 0o644);
+  }
+});
+
 test("the bundle and every file in systemd/ reach a worker unchanged", () => {
   const worker = render();
   expect(textOf(worker, "/usr/local/lib/rollcall/agent.js")).toBe(agentBundle);
@@ -72,7 +78,8 @@ test("an image, a path and a pool stay text", async () => {
 });
 
 test("the NodeDisruptionPolicy covers exactly what is shipped, so that nothing reboots a node", () => {
-  const { files, units } = parse(templates["machineconfig/node-disruption-policy.yaml"]!).spec.nodeDisruptionPolicy;
+  const { files, units } = (load(templates["machineconfig/node-disruption-policy.yaml"]!) as Json).spec
+    .nodeDisruptionPolicy;
   expect(files.map((file: Json) => file.path)).toEqual(filePaths(render()));
   expect(units.map((unit: Json) => unit.name)).toEqual(unitNames(render()));
 });

@@ -1,6 +1,6 @@
 import { gzipSync } from "fflate/browser";
-import { parse } from "yaml";
 import { shellWord } from "../../text/shell-word.ts";
+import { yamlDocuments } from "../../text/yaml.ts";
 import type { Manifest } from "./manifest.ts";
 
 export interface MachineConfigOptions {
@@ -20,12 +20,21 @@ interface Entry {
   readonly workersOnly?: boolean;
 }
 
+interface FileEntry extends Entry {
+  /** Such as `0o644`, which our YAML reader leaves as text. */
+  readonly mode: string;
+}
+
 interface Template extends Manifest {
   readonly spec: {
-    readonly config: { readonly storage: { readonly files: Entry[] }; readonly systemd: { readonly units: Entry[] } };
+    readonly config: {
+      readonly storage: { readonly files: FileEntry[] };
+      readonly systemd: { readonly units: Entry[] };
+    };
   };
 }
 
+const TEMPLATE = "machineconfig/machine-config.yaml";
 const CONTROL_PLANE_POOLS = new Set(["master", "arbiter"]);
 
 /** The same options give the same bytes everywhere, because any change is rolled out to every node of the pool. */
@@ -40,14 +49,16 @@ export function machineConfig({ pool, image, nodePath = "", agentBundle, templat
   const settings = "machineconfig/agent.env";
   sources[settings] = fill(source(settings), { image: shellWord(image), nodePath: shellWord(nodePath) });
 
-  const forPool = (entries: Entry[]) =>
+  const forPool = <T extends Entry>(entries: T[]) =>
     entries.flatMap(({ workersOnly, ...entry }) => (workersOnly && CONTROL_PLANE_POOLS.has(pool) ? [] : [entry]));
-  const template: Template = parse(source("machineconfig/machine-config.yaml"), (_, value) =>
+  const [document] = yamlDocuments(source(TEMPLATE), TEMPLATE);
+  const template: Template = JSON.parse(JSON.stringify(document), (_, value: unknown) =>
     typeof value === "string" ? fill(value, { pool }) : value,
   );
   const { config } = template.spec;
   const files = forPool(config.storage.files).map(({ from, ...file }) => ({
     ...file,
+    mode: Number(file.mode),
     overwrite: true,
     contents: inlineContents(source(from)),
   }));
