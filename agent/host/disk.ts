@@ -51,6 +51,10 @@ export class Disk {
     this.#place(path, fs.renameSync, (temporary) => fs.symlinkSync(target, temporary));
   }
 
+  remove(path: string): void {
+    fs.rmSync(this.path(path), { force: true });
+  }
+
   #place(path: string, move: (temporary: string, full: string) => void, make: (temporary: string) => void): void {
     const full = this.path(path);
     const temporary = `${full}.${process.pid}.tmp`;

@@ -22,12 +22,14 @@ export type State =
 
 /** The login banner, `rollcall-agent status` and the gate all read this. */
 const STATUS_FILE = "/run/rollcall/status";
+const REWRITE_AFTER_MS = 1000;
 
 /** Says what the agent is doing: one log line for each change, and the same in the status file. */
 export class Progress {
   readonly #disk: Disk;
   readonly #log: Log;
   #current: State | undefined;
+  #rewrite: NodeJS.Timeout | undefined;
   fingerprint: string | undefined;
 
   constructor(disk: Disk, log: Log) {
@@ -47,10 +49,17 @@ export class Progress {
     const lines = [`Rollcall: ${headline}`, `  ${next.message}`, `  key ${this.fingerprint ?? "not made yet"}`];
     // agetty expands backslash escapes in a banner.
     const text = lines.map((line) => `${line.replace(/[^ -~]|\\/g, "?")}\n`).join("");
+    this.#write(text, (error) => this.#log.warn(describeError(error)));
+  }
+
+  /** A state is reported only once, so a write that fails is repeated until it works or the state changes. */
+  #write(text: string, onFailure?: (error: unknown) => void): void {
+    clearTimeout(this.#rewrite);
     try {
       this.#disk.write(STATUS_FILE, text, 0o644);
     } catch (error) {
-      this.#log.warn(describeError(error));
+      onFailure?.(error);
+      this.#rewrite = setTimeout(() => this.#write(text), REWRITE_AFTER_MS).unref();
     }
   }
 }

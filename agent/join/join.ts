@@ -9,7 +9,7 @@ import { sleep } from "../../src/runtime/backoff.ts";
 import { discoverFacts, type Facts } from "../discover/facts.ts";
 import { discoverFqdn } from "../discover/fqdn.ts";
 import type { Disk } from "../host/disk.ts";
-import { type KubeletCertificate, readKubeletCertificate } from "../host/kubelet-files.ts";
+import { deliverKubeletRestart, type KubeletCertificate, readKubeletCertificate } from "../host/kubelet-files.ts";
 import { annotate, awaitPromotion, claimOf } from "./annotate.ts";
 import type { Attempt } from "./attempt.ts";
 import { hostClient, readKubeconfig } from "./credentials.ts";
@@ -30,6 +30,7 @@ export type Afterwards = (kube: Kube, machine: Machine) => Promise<void>;
 
 export async function join(attempt: Attempt, afterwards?: Afterwards): Promise<Registration> {
   const { disk, progress, signal } = attempt;
+  deliverKubeletRestart(disk);
   const config = readKubeconfig(disk);
   const opened: Kube[] = [];
   try {

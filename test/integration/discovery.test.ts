@@ -191,6 +191,43 @@ describe.skipIf(lacks("root"))("on a real network", { concurrent: true, timeout:
     expect(await lab.machine("a13")).toEqual(before);
   });
 
+  test.each([
+    ["f01", "carries on"],
+    ["f02", "is killed"],
+  ])(
+    "%s: when a full /run has room again, kubelet's restart and the status follow, if the agent %s",
+    async (name, fate) => {
+      const machine = await listed(name, { addresses: [`192.0.2.${name.replace("f", "2")}`] });
+      const folder = `${machine.root}/run/rollcall`;
+      const inFolder = (script) => machine.inside.mustRun(["sh", "-c", `mkdir -p $0 && cd $0 && ${script}`, folder]);
+      await inFolder("mount -t tmpfs -o nr_inodes=1 tmpfs $0");
+      const agent = machine.agent("run");
+      await agent.waitForOutput(/cannot write \S+certificate-written/);
+      if (fate === "is killed") await agent.stop("SIGKILL");
+      await inFolder("mount -o remount,nr_inodes=100 $0");
+      const resident = agent.running ? agent : machine.agent("run");
+      await resident.waitForOutput(/^Registered/m);
+      expect(await inFolder("ls")).toBe("certificate-written\nstatus\n");
+
+      await resident.stop();
+      await inFolder("rm certificate-written");
+      expect(await machine.register()).toBe(0);
+      expect(await inFolder("ls")).toBe("status\n");
+    },
+  );
+
+  test("a status that found no room in /run is written once there is some, so the gate opens", async () => {
+    const machine = await listed("f03", { addresses: ["192.0.2.203"] });
+    expect(await machine.register()).toBe(0);
+    const folder = `${machine.root}/run/rollcall`;
+    await machine.inside.mustRun(["sh", "-c", "mount -t tmpfs -o size=4k tmpfs $0 && echo >$0/filler", folder]);
+    await machine.agent("run").waitForOutput(/^Registered[^]*cannot write/m);
+    await machine.inside.mustRun(["rm", `${folder}/filler`]);
+    await eventually(async () =>
+      expect((await machine.exec(["cat", `${folder}/status`])).stdout).toMatch(/^Rollcall: Registered/),
+    );
+  });
+
   const move = (machine, from, to) =>
     machine.inside.ipBatch([
       `address del ${from}/24 dev eth0`,
