@@ -14,6 +14,13 @@ const HTTP_STACKS = ["undici", "socks", "socks-proxy-agent", "hpagent", "./gen/i
 const CLOUD_LOGINS = ["./azure_auth.js", "./gcp_auth.js"];
 const WORKSTATION_LOGINS = ["./exec_auth.js", "./oidc_auth.js"];
 
+/** These are for the CLI and the controller. The agent has to fit in a MachineConfig. */
+const NOT_FOR_THE_AGENT = ["p-map", "p-retry"];
+
+function stalePatches(problems) {
+  return { errors: problems.map((problem) => ({ text: `a patch in scripts/build.js matches nothing: ${problem}` })) };
+}
+
 /** Gives client-node an inert class for everything that it imports from the given modules. */
 function leaveOut(modules) {
   const contents = `
@@ -26,11 +33,13 @@ function leaveOut(modules) {
   return {
     name: "leave-out",
     setup(bundler) {
-      bundler.onResolve({ filter: /./ }, ({ path, importer }) =>
-        modules.includes(path) && importer.includes("client-node")
-          ? { path: "absent", namespace: "absent" }
-          : undefined,
-      );
+      const unmatched = new Set(modules);
+      bundler.onResolve({ filter: /./ }, ({ path, importer }) => {
+        if (!modules.includes(path) || !importer.includes("client-node")) return undefined;
+        unmatched.delete(path);
+        return { path: "absent", namespace: "absent" };
+      });
+      bundler.onEnd(() => stalePatches([...unmatched].map((path) => `client-node does not import ${path}`)));
       bundler.onLoad({ filter: /./, namespace: "absent" }, () => ({ contents }));
     },
   };
@@ -40,13 +49,27 @@ function leaveOut(modules) {
 const withoutBluetoothVendors = {
   name: "without-bluetooth-vendors",
   setup(bundler) {
-    bundler.onLoad({ filter: /systeminformation.dist.common.mappings\.js$/ }, ({ path }) => ({
-      contents: readFileSync(path, "utf8").replace(/^(exports\.bluetoothVendors = )\{$[^]*?^\};$/m, "$1{};"),
+    let isPatched = false;
+    bundler.onLoad({ filter: /systeminformation.dist.common.mappings\.js$/ }, ({ path }) => {
+      const original = readFileSync(path, "utf8");
+      const contents = original.replace(/^(exports\.bluetoothVendors = )\{$[^]*?^\};$/m, "$1{};");
+      isPatched = contents !== original;
+      return { contents };
+    });
+    bundler.onEnd(() => stalePatches(isPatched ? [] : ["systeminformation has no table of Bluetooth vendors"]));
+  },
+};
+
+const keepAgentSmall = {
+  name: "keep-agent-small",
+  setup(bundler) {
+    bundler.onResolve({ filter: new RegExp(`^(${NOT_FOR_THE_AGENT.join("|")})$`) }, ({ path }) => ({
+      errors: [{ text: `the agent must not import ${path}` }],
     }));
   },
 };
 
-async function bundle(entry, name, { without, define, ...options }) {
+async function bundle(entry, name, { without, plugins = [], define, ...options }) {
   await build({
     absWorkingDir: root,
     entryPoints: [entry],
@@ -65,7 +88,7 @@ async function bundle(entry, name, { without, define, ...options }) {
       // Its ES build finds its own files through import.meta, which a CommonJS bundle lacks.
       "node-cron": createRequire(import.meta.url).resolve("node-cron"),
     },
-    plugins: [leaveOut([...HTTP_STACKS, ...CLOUD_LOGINS, ...without]), withoutBluetoothVendors],
+    plugins: [leaveOut([...HTTP_STACKS, ...CLOUD_LOGINS, ...without]), ...plugins],
     define: { "process.env.NODE_ENV": '"production"', ROLLCALL_VERSION: JSON.stringify(version), ...define },
     ...options,
   });
@@ -84,7 +107,11 @@ writeFileSync(join(root, "dist/package.json"), '{ "type": "commonjs" }\n');
 
 const [agent, controller] = await Promise.all([
   // With no version in it, a release that leaves the agent alone leaves the MachineConfigs alone and reboots nothing.
-  bundle("agent/main.ts", "agent", { without: WORKSTATION_LOGINS, define: { ROLLCALL_VERSION: '"agent"' } }),
+  bundle("agent/main.ts", "agent", {
+    without: WORKSTATION_LOGINS,
+    plugins: [withoutBluetoothVendors, keepAgentSmall],
+    define: { ROLLCALL_VERSION: '"agent"' },
+  }),
   bundle("src/controller/main.ts", "controller", { without: WORKSTATION_LOGINS }),
 ]);
 await bundle("src/cli/main.ts", "rollcall", {
