@@ -14,8 +14,14 @@ import { mergeDisruptionPolicy, rolloutPlan } from "./agent-rollout.ts";
 import { deleteManifest, installedObjects } from "./installed.ts";
 import { poolRemovalPlan, releaseMembers } from "./uninstall-pools.ts";
 
+/** What was retired must stay retired if Rollcall is installed again. */
+const KEPT_CRD = "retirements.rollcall.internal";
+
 export async function uninstall(kube: Kube, options: ConfirmOptions): Promise<void> {
-  const installed = await installedObjects(kube);
+  const found = await installedObjects(kube);
+  const installed = found.filter(
+    ({ kind, metadata }) => kind !== "CustomResourceDefinition" || metadata.name !== KEPT_CRD,
+  );
   if (installed.length === 0) return print("Rollcall is not installed in this cluster.");
   const hosts = (await kube.list(HOSTS).catch(ignoring(404))) ?? [];
   const pools = installed.filter(({ kind }) => kind === "MachineConfig").map(poolOf);
@@ -24,6 +30,9 @@ export async function uninstall(kube: Kube, options: ConfirmOptions): Promise<vo
     `With them go ${counted(hosts.length, "Host")}, which "rollcall inventory export" saves, and the RollcallConfig, ` +
       'which "oc get rollcallconfig cluster -o yaml" shows.',
     "Every Node and Machine stays. Nothing will approve kubelet's certificates but the stock approver.",
+    ...(found.length > installed.length
+      ? [`The Retirement records and their CRD ${KEPT_CRD} stay, so that a new installation refuses what was retired.`]
+      : []),
     ...poolRemovalPlan(installed),
     ...(await rolloutPlan(kube, pools)),
   ];
