@@ -1,7 +1,9 @@
 import { parseArgs } from "node:util";
+import { deadline } from "../src/runtime/deadline.ts";
 import { parseDurationMs } from "../src/runtime/duration.ts";
-import { EXIT, stopSignal } from "../src/runtime/exit.ts";
+import { EXIT, SettingError, stopSignal } from "../src/runtime/exit.ts";
 import { createLog } from "../src/runtime/log.ts";
+import { exitOnceFlushed, guardOutput } from "../src/runtime/output.ts";
 import { describeError, errorCode } from "../src/runtime/text.ts";
 import { discoverFacts } from "./discover/facts.ts";
 import { discoverFqdn } from "./discover/fqdn.ts";
@@ -19,11 +21,13 @@ const USAGE = `Usage: agent.js [--root DIR] COMMAND
   run                        register, then follow changes and check in daily
 
 --root prefixes every file under /etc, /run, /var and /sys/class/dmi.
+ROLLCALL_LOG_LEVEL is error, warn or info (the default).
 Exit codes: 0 done, 1 failed, 2 wrong usage, 3 still waiting or refused.`;
 
-const log = createLog("text");
+const errors = createLog("text", "error");
 
 async function main(): Promise<number> {
+  const log = createLog("text");
   const { values, positionals } = parseArgs({
     allowPositionals: true,
     options: {
@@ -52,7 +56,7 @@ async function main(): Promise<number> {
     await stayResident({ disk, progress, signal: stop, afterwards }, log);
     return EXIT.done;
   }
-  const signal = AbortSignal.any([stop, AbortSignal.timeout(Math.min(timeoutMs, 2 ** 31 - 1))]);
+  const signal = deadline(timeoutMs, stop);
   if (await register({ disk, progress, signal, afterwards, failFast: true })) return EXIT.done;
   if (progress.current === undefined) log.warn("Waiting (AwaitingController): no answer came in time");
   return EXIT.waiting;
@@ -71,7 +75,7 @@ function print(text: string): number {
 }
 
 function wrongUsage(problem: string): number {
-  log.error(problem);
+  errors.error(problem);
   console.error(USAGE);
   return EXIT.usage;
 }
@@ -79,11 +83,13 @@ function wrongUsage(problem: string): number {
 function fail(error: unknown): number {
   if (errorCode(error)?.startsWith("ERR_PARSE_ARGS")) return wrongUsage(describeError(error));
   // A SetupError has been reported as the agent's state.
-  if (!(error instanceof SetupError)) log.error(describeError(error));
-  return EXIT.failed;
+  if (!(error instanceof SetupError)) errors.error(describeError(error));
+  return error instanceof SettingError ? EXIT.usage : EXIT.failed;
 }
 
+guardOutput(errors.error);
 // A lookup in getaddrinfo, or a program that systeminformation ran, may still hang; neither may keep us alive.
 void main()
   .catch(fail)
-  .then((code) => setImmediate(() => process.stdout.write("", () => process.exit(code))));
+  .then((code) => (process.exitCode = code))
+  .then(exitOnceFlushed);

@@ -1,5 +1,5 @@
 /** Attempts to join until one succeeds, and says in one line why the last did not. */
-import { ApiError } from "../../src/kube/api-error.ts";
+import { ApiError, UnreachableError } from "../../src/kube/api-error.ts";
 import { backoffMs, sleep } from "../../src/runtime/backoff.ts";
 import { describeError, errorCode } from "../../src/runtime/text.ts";
 import { discoverFacts } from "../discover/facts.ts";
@@ -75,5 +75,5 @@ function stateAfter(error: unknown): State {
     const hint = error.status === 403 || error.status === 404 ? ": is Rollcall installed in this cluster?" : "";
     return { state: "Waiting", reason: "APIError", message: message + hint };
   }
-  return { state: "Waiting", reason: message.startsWith("cannot reach") ? "APIUnreachable" : "HostError", message };
+  return { state: "Waiting", reason: error instanceof UnreachableError ? "APIUnreachable" : "HostError", message };
 }

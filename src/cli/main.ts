@@ -1,8 +1,9 @@
+import { guardOutput } from "../runtime/output.ts";
 import { program } from "./program.ts";
 import { reportFailure } from "./ui/failure.ts";
+import { remark } from "./ui/terminal.ts";
 
-// A reader such as `head` may close the pipe before we are done.
-process.stdout.on("error", () => process.exit());
+guardOutput((problem) => remark(`error: ${problem}`));
 
 program()
   .parseAsync()

@@ -1,3 +1,5 @@
+import { errorCode } from "../runtime/text.ts";
+
 /** A wrong header from a load balancer must not put us to sleep for hours. */
 const MAX_RETRY_AFTER_SECONDS = 30;
 
@@ -25,6 +27,22 @@ export class ApiError extends Error {
     }
     return new ApiError(status, message, Number(retryAfter));
   }
+}
+
+/** No answer came from the API server, or only part of one. */
+export class UnreachableError extends Error {
+  constructor(server: string, cause: unknown) {
+    super(`cannot reach ${server}`, { cause });
+  }
+}
+
+/** Node's and OpenSSL's codes for a server certificate that we do not accept. */
+const UNTRUSTED = /CERT|^UNABLE_TO_/;
+
+/** Whether the API server is away or overloaded, so that waiting may help. */
+export function isOutage(error: unknown): boolean {
+  if (error instanceof ApiError) return error.status === 429 || error.status >= 500;
+  return error instanceof UnreachableError && !UNTRUSTED.test(errorCode(error) ?? "");
 }
 
 export function hasStatus(error: unknown, ...statuses: number[]): error is ApiError {

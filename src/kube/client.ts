@@ -87,6 +87,8 @@ export class Kube {
   readonly transport: Transport;
   /** The resourceVersion that a list asks for. Unset means the most recent. */
   readonly listVersion: "0" | undefined;
+  /** The running caches, which all list again when one finds that etcd has been restored. */
+  readonly onRestore = new Set<() => void>();
 
   constructor(transport: Transport, listVersion?: "0") {
     this.transport = transport;
@@ -129,6 +131,15 @@ export class Kube {
     const items: T[] = [];
     for await (const page of this.pages(resource, selection)) items.push(...page.items);
     return items;
+  }
+
+  /** The most recent resourceVersion. It lists by name, which costs the server the lookup of one key. */
+  async revision(resource: Resource<unknown>, selection: Selection, signal?: AbortSignal): Promise<bigint> {
+    // A right may be limited to the namespace or the name in the selection.
+    const { namespace = "default", fieldSelector = "metadata.name=none" } = selection;
+    const path = pathOf(resource, { namespace }, undefined, { fieldSelector });
+    const { metadata } = await this.transport.json<Page<unknown>>({ method: "GET", path, signal });
+    return BigInt(metadata.resourceVersion);
   }
 
   /** Ends when the server ends the watch. A Status in the stream, such as 410, is thrown as an ApiError. */

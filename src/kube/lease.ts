@@ -48,7 +48,7 @@ export class Election {
   #renewed: { monotonic: number; wall: number } | undefined;
   /** Whether the Lease may name us, as it may after a write that had no answer. */
   #mayHold = false;
-  #seen = { resourceVersion: "", at: 0 };
+  #seen = { version: "", at: 0 };
 
   constructor(options: ElectionOptions) {
     this.#options = options;
@@ -114,7 +114,9 @@ export class Election {
   }
 
   #isFree({ metadata: { resourceVersion = "" }, spec }: LeaseObject): boolean {
-    if (resourceVersion !== this.#seen.resourceVersion) this.#seen = { resourceVersion, at: performance.now() };
+    // After a restore of etcd, a resourceVersion can come round again.
+    const version = `${resourceVersion} ${spec?.renewTime}`;
+    if (version !== this.#seen.version) this.#seen = { version, at: performance.now() };
     const durationMs = (spec?.leaseDurationSeconds ?? DURATION_SECONDS) * 1000;
     return !spec?.holderIdentity || performance.now() - this.#seen.at > durationMs;
   }

@@ -1,11 +1,17 @@
 import { setMaxListeners } from "node:events";
+import type { Log } from "../runtime/log.ts";
+import { describeError } from "../runtime/text.ts";
+import { Throttle } from "../runtime/throttle.ts";
 import { type ConfigSource, connect, type Connection } from "./connection.ts";
 
 const RELOAD_CREDENTIALS_MS = 60_000;
+const WARNINGS = { burst: 1, everyMs: 5 * 60_000 };
 
 /** The credentials, the pool of connections and the server's clock, which several transports may share. */
 export class Session {
   readonly #source: ConfigSource;
+  readonly #log: Pick<Log, "warn"> | undefined;
+  readonly #warnings = new Throttle(WARNINGS);
   #current: Connection | undefined;
   #next: Promise<Connection> | undefined;
   #reloadAt = 0;
@@ -13,7 +19,8 @@ export class Session {
   /** The server's clock minus our monotonic one. */
   #clockOffsetMs: number | undefined;
 
-  constructor(source: ConfigSource) {
+  constructor(source: ConfigSource, log?: Pick<Log, "warn">) {
+    this.#log = log;
     this.#source = source;
   }
 
@@ -59,6 +66,9 @@ export class Session {
       if (this.#current === undefined) {
         this.doubtCredentials();
         throw error;
+      }
+      if (this.#warnings.take()) {
+        this.#log?.warn("cannot reload the credentials, keeping the old ones", { error: describeError(error) });
       }
     }
     return this.#current;

@@ -2,9 +2,11 @@ import type { IncomingMessage } from "node:http";
 import { request } from "node:https";
 import { createInterface } from "node:readline";
 import { sleep } from "../runtime/backoff.ts";
+import { LONGEST_TIMER_MS } from "../runtime/deadline.ts";
+import type { Log } from "../runtime/log.ts";
 import { errorCode } from "../runtime/text.ts";
 import { RELEASE } from "../runtime/version.ts";
-import { ApiError } from "./api-error.ts";
+import { ApiError, isOutage, UnreachableError } from "./api-error.ts";
 import type { ConfigSource, Connection } from "./connection.ts";
 import { Session } from "./session.ts";
 
@@ -24,6 +26,8 @@ export interface TransportOptions {
   readonly beforeWrite?: () => void;
   /** Told of each failed attempt: its HTTP status, or 0 for no answer. */
   readonly onFailure?: (status: number) => void;
+  /** Told when the credentials cannot be read again. */
+  readonly log?: Pick<Log, "warn">;
   /** Sent in place of the kubeconfig's token, over the same connections. */
   readonly token?: string;
 }
@@ -40,7 +44,7 @@ export class Transport {
   readonly #options: TransportOptions;
 
   constructor(source: ConfigSource | Session, options: TransportOptions = {}) {
-    this.#session = source instanceof Session ? source : new Session(source);
+    this.#session = source instanceof Session ? source : new Session(source, options.log);
     this.#options = options;
   }
 
@@ -92,7 +96,7 @@ export class Transport {
     const connection = await this.#session.connection();
     const lost = (cause: unknown) => {
       if (!call.signal?.aborted) this.#failed(0);
-      throw new Error(`cannot reach ${connection.server}`, { cause });
+      throw new UnreachableError(connection.server, cause);
     };
     if (call.method !== "GET") this.#options.beforeWrite?.();
     const response = await this.#send(connection, call).catch(lost);
@@ -136,7 +140,7 @@ export class Transport {
           // Whatever dropped this connection without a word has probably dropped the idle ones too.
           for (const socket of Object.values(options.agent.freeSockets).flat()) socket?.destroy();
         },
-        Math.min(timeoutMs, 2 ** 31 - 1),
+        Math.min(timeoutMs, LONGEST_TIMER_MS),
       );
       outgoing.on("error", reject).on("close", () => clearTimeout(deadline));
       const payload = body === undefined ? undefined : JSON.stringify(body);
@@ -160,5 +164,5 @@ function retryDelayMs(call: Call, error: unknown): number | undefined {
   // A caller with a deadline of its own decides for itself.
   if (call.timeoutMs !== undefined) return undefined;
   if (!(error instanceof ApiError)) return call.method === "GET" && errorCode(error) === "ECONNRESET" ? 50 : undefined;
-  return error.status === 429 || error.status >= 500 ? error.retryAfterMs : undefined;
+  return isOutage(error) ? error.retryAfterMs : undefined;
 }

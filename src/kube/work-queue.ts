@@ -1,4 +1,5 @@
 import { backoffMs } from "../runtime/backoff.ts";
+import { LONGEST_TIMER_MS } from "../runtime/deadline.ts";
 import { ApiError, hasStatus } from "./api-error.ts";
 
 export interface QueueOptions {
@@ -58,7 +59,7 @@ export class WorkQueue {
       this.#delayed.delete(key);
       this.add(key);
     };
-    this.#delayed.set(key, { dueAt, timer: setTimeout(due, Math.min(delayMs, 2 ** 31 - 1)).unref() });
+    this.#delayed.set(key, { dueAt, timer: setTimeout(due, Math.min(delayMs, LONGEST_TIMER_MS)).unref() });
   }
 
   /** Drops a key whose object is gone, with its timer. */

@@ -1,12 +1,16 @@
 import type { Logform } from "winston";
 import createLogger from "winston/lib/winston/create-logger.js";
 import Console from "winston/lib/winston/transports/console.js";
+import { SettingError } from "./exit.ts";
 import { printable } from "./text.ts";
 
 /** Only scalars are taken, so that no object can carry a token or a key into a log. */
 export type Fields = Readonly<Record<string, string | number | boolean | undefined>>;
 
-export type Log = Record<"error" | "warn" | "info", (message: string, fields?: Fields) => void>;
+export const LOG_LEVELS = ["error", "warn", "info"] as const;
+export type LogLevel = (typeof LOG_LEVELS)[number];
+
+export type Log = Record<LogLevel, (message: string, fields?: Fields) => void>;
 
 type Entry = Logform.TransformableInfo;
 
@@ -21,11 +25,19 @@ const LAYOUTS = {
   },
 };
 
-/** Writes one line for each entry, to stderr. */
-export function createLog(layout: keyof typeof LAYOUTS): Log {
+function levelFromEnvironment(): LogLevel {
+  const given = process.env["ROLLCALL_LOG_LEVEL"] || "info";
+  const level = LOG_LEVELS.find((known) => known === given.toLowerCase());
+  if (level === undefined) throw new SettingError(`ROLLCALL_LOG_LEVEL is "${given}": set it to error, warn or info`);
+  return level;
+}
+
+/** Writes one line to stderr for each entry of this level or a graver one. The default is ROLLCALL_LOG_LEVEL. */
+export function createLog(layout: keyof typeof LAYOUTS, level: LogLevel = levelFromEnvironment()): Log {
   const logger = createLogger({
+    level,
     format: { transform: (entry) => Object.assign(entry, { [LINE]: printable(LAYOUTS[layout](entry)) }) },
-    transports: [new Console({ stderrLevels: ["error", "warn", "info"] })],
+    transports: [new Console({ stderrLevels: [...LOG_LEVELS] })],
   });
   const at = (level: string) => (message: string, fields?: Fields) => void logger.log({ level, message, ...fields });
   return { error: at("error"), warn: at("warn"), info: at("info") };

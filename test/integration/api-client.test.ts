@@ -5,9 +5,10 @@ import { createServer } from "node:http";
 import { connect } from "node:net";
 import { join } from "node:path";
 import { pipeline } from "node:stream";
-import { afterAll, afterEach, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { afterAll, afterEach, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { parse, stringify } from "yaml";
 import { HOSTS as HOST_RESOURCE } from "../../src/api/host.ts";
+import { Cache } from "../../src/kube/cache.ts";
 import { Kube } from "../../src/kube/client.ts";
 import { kubeconfigSource } from "../../src/kube/kubeconfig.ts";
 import { Transport } from "../../src/kube/transport.ts";
@@ -15,7 +16,7 @@ import { inParallel } from "../../src/runtime/parallel.ts";
 import { FaultProxy, isList, isWatch } from "../lab/chaos/fault-proxy.ts";
 import { API_ON_NETWORK } from "../lab/cluster/cluster.ts";
 import { LINKER, MACHINES } from "../lab/cluster/paths.ts";
-import { bundle, startRollcall } from "../lab/cluster/rollcall.ts";
+import { rollcallCommand, startRollcall } from "../lab/cluster/rollcall.ts";
 import { eventually } from "../lab/support/eventually.ts";
 import { freePort } from "../lab/support/ports.ts";
 import { runProcess } from "../lab/support/processes.ts";
@@ -144,7 +145,7 @@ test.each([
 ])("rollcall %s lists Hosts at resourceVersion %s", async (line, expected) => {
   const path = await adminKubeconfig("lister", () => {});
   const seen = recording();
-  await runProcess([process.execPath, bundle("rollcall"), `--kubeconfig=${path}`, ...line.split(" ")]);
+  await runProcess(rollcallCommand(`--kubeconfig=${path}`, ...line.split(" ")));
   const lists = seen((exchange) => exchange.url.includes("/hosts?") && isList(exchange) && !exchange.authorization);
   expect(lists.map(({ url }) => new URL(url, proxy.url).searchParams.get("resourceVersion"))).toEqual([expected]);
 });
@@ -204,6 +205,45 @@ describe("rotation", () => {
   });
 });
 
+test.each([
+  ["list", isList],
+  ["watch", isWatch],
+])("a cache that may be refused is fresh, empty and quiet when its %s is", async (_, filter) => {
+  const kube = new Kube(new Transport(kubeconfigSource({ kubeconfig: await adminKubeconfig("refused", () => {}) })));
+  const [ended, warn] = [new AbortController(), vi.fn()];
+  onTestFinished(() => (ended.abort(), kube.transport.close()));
+  proxy.inject({ status: 403 }, (exchange) => !exchange.authorization && filter(exchange));
+  const cache = new Cache(HOST_RESOURCE, { mayBeRefused: true });
+  const heard: boolean[][] = [];
+  const onFreshness = () => heard.push([cache.fresh, cache.refused]);
+  void cache.run({ kube, log: { warn, error: warn, info() {} }, signal: ended.signal, timeoutSeconds: 9, onFreshness });
+  await eventually(() => expect(heard.at(-1)).toEqual([true, true]));
+  expect([cache.size, warn.mock.calls]).toEqual([0, []]);
+  await cache.load(kube);
+  expect([cache.refused, cache.size > 0]).toEqual([false, true]);
+});
+
+test("a client says once why it cannot reload its credentials, and keeps the old ones", async () => {
+  const [path, warn] = [await adminKubeconfig("spoilt", () => {}), vi.fn()];
+  const kube = new Kube(new Transport(kubeconfigSource({ kubeconfig: path }), { log: { warn } }));
+  onTestFinished(() => kube.transport.close());
+  const hosts = await kube.list(HOST_RESOURCE);
+  await writeFile(path, "{");
+  proxy.inject({ status: 401 }, ({ authorization }) => authorization === undefined, 2);
+  for (const _ of [1, 2]) await expect(kube.list(HOST_RESOURCE)).rejects.toThrow("injected 401");
+  expect(await kube.list(HOST_RESOURCE)).toHaveLength(hosts.length);
+  expect(warn.mock.calls).toEqual([[expect.any(String), { error: expect.stringContaining(path) }]]);
+});
+
+test("the controller says once why it drops Events", async () => {
+  const seen = recording();
+  const isEvent = ({ method, url }) => method === "POST" && url.endsWith("/events");
+  proxy.inject({ status: 403 }, isEvent, Infinity);
+  for (const name of ["bad-1", "bad-2", "bad-3"]) await lab.createMachine(name, claim("no address"));
+  await eventually(() => expect(seen(isEvent).length).toBeGreaterThan(2));
+  expect(controller.process.stderr.match(/cannot write an Event.*injected 403/g)).toHaveLength(1);
+});
+
 test("an empty name never stands for every object of its kind", async () => {
   const kube = new Kube(new Transport(kubeconfigSource({ kubeconfig: lab.cluster.adminKubeconfig })));
   onTestFinished(() => kube.transport.close());
@@ -232,7 +272,7 @@ test.each(["HTTPS_PROXY", "proxy-url"])("the CLI reaches the cluster through the
     if (setting === "proxy-url") cluster["proxy-url"] = `http://${address}`;
   });
   const env = { HTTPS_PROXY: setting === "HTTPS_PROXY" ? address : undefined, NO_PROXY: "other.test" };
-  const command = [process.execPath, bundle("rollcall"), `--kubeconfig=${file}`, "inventory", "export"];
+  const command = rollcallCommand(`--kubeconfig=${file}`, "inventory", "export");
   expect(await runProcess(command, { env })).toMatchObject({ exitCode: 0, stdout: expect.stringContaining("w01") });
   expect(tunnels[0]).toEqual([`${API_ON_NETWORK.name}:6443`, `Basic ${btoa("user:p@ss")}`]);
 });

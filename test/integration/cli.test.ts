@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { stripVTControlCharacters } from "node:util";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { CSRS, NODES } from "../lab/cluster/paths.ts";
-import { bundle } from "../lab/cluster/rollcall.ts";
+import { rollcallCommand } from "../lab/cluster/rollcall.ts";
 import { startSmallFleet } from "../lab/cluster/small-fleet.ts";
 import { bootstrapClient } from "../lab/hosts/applicant.ts";
 import { fileCsr, nodeSubject } from "../lab/stand-ins/kubelet-csrs.ts";
@@ -26,7 +26,7 @@ test("a host that is only listed is not said to have a key, and a blocked one is
 });
 
 describe("a mistake gives one line with the remedy", () => {
-  const rollcall = (...args) => runProcess([process.execPath, bundle("rollcall"), ...args]);
+  const rollcall = (...args) => runProcess(rollcallCommand(...args));
   const oneLine = (pattern) => expect.stringMatching(new RegExp(`^error: [^\\n]*${pattern}[^\\n]*\\n$`));
 
   test.each(["explain", "approve", "replace", "block", "remove", "wait"])("a mistyped name, in %s", async (name) => {
@@ -45,6 +45,8 @@ describe("a mistake gives one line with the remedy", () => {
         exitCode: 1,
         stderr: oneLine("forbidden.*administrator"),
       });
+      // `wait` keeps trying.
+      if (args[0] === "wait") return;
       expect(await rollcall(...args, "--kubeconfig", far)).toMatchObject({
         exitCode: 1,
         stderr: oneLine("cannot reach https://127.0.0.1:1.*--context"),

@@ -4,8 +4,10 @@ import { afterEach, beforeEach, describe, expect, test, vi } from "vitest";
 import { ApiError } from "../../src/kube/api-error.ts";
 import { mergePatch } from "../../src/kube/merge-patch.ts";
 import { proxyFromEnvironment } from "../../src/kube/proxy.ts";
+import { retryOnConflict } from "../../src/kube/retry.ts";
 import { Store } from "../../src/kube/store.ts";
 import { WorkQueue } from "../../src/kube/work-queue.ts";
+import { inParallel } from "../../src/runtime/parallel.ts";
 import { Throttle } from "../../src/runtime/throttle.ts";
 
 fc.configureGlobal({ seed: 6, numRuns: 300 });
@@ -117,6 +119,27 @@ test("a Throttle passes a burst and then one for each interval, key by key, howe
   expect([passes("a"), throttle.waitMs("a")]).toEqual([2, 50]);
   vi.advanceTimersByTime(60_000);
   expect(passes("a")).toBe(3);
+});
+
+test.each([
+  [409, 10],
+  [403, 1],
+])("a write that keeps failing with %d is tried %d times", async (status, attempts) => {
+  const attempt = vi.fn().mockRejectedValue(new ApiError(status, ""));
+  await Promise.all([expect(retryOnConflict(attempt)).rejects.toMatchObject({ status }), vi.runAllTimersAsync()]);
+  expect(attempt).toHaveBeenCalledTimes(attempts);
+});
+
+test("inParallel starts nothing after a failure, and throws it once the calls under way have ended", async () => {
+  const steps: string[] = [];
+  const work = async (item) => {
+    if (item === "bad") throw new Error("failure");
+    await new Promise((resolve) => setTimeout(resolve, 100));
+    steps.push(item);
+  };
+  void inParallel(["slow", "bad", "late"], work, 2).catch(({ message }) => steps.push(message));
+  await vi.advanceTimersByTimeAsync(1000);
+  expect(steps).toEqual(["slow", "failure"]);
 });
 
 test("a merge patch leads from one object to the other, and there is none between equals", () => {

@@ -13,10 +13,12 @@ import { Transport } from "../../kube/transport.ts";
 import { type Candidate, recoveryCandidates } from "../../registration/csr/recovery.ts";
 import { createdMs } from "../../registration/csr/stock-approver.ts";
 import { sleep } from "../../runtime/backoff.ts";
+import { deadline, unlessAborted } from "../../runtime/deadline.ts";
 import { EXIT, stopSignal } from "../../runtime/exit.ts";
 import { createLog } from "../../runtime/log.ts";
 import { whoAmI } from "../ui/command.ts";
 import { ask, type ConfirmOptions } from "../ui/confirm.ts";
+import { firstLook, noAnswer, outlastOutage } from "../ui/patience.ts";
 import { print, printLines, remark } from "../ui/terminal.ts";
 import { HeldLog } from "./held-log.ts";
 
@@ -33,25 +35,24 @@ const HEARTBEAT_STALE_AFTER_MS = 60_000;
 const SERVING_CSR_EXPECTED_WITHIN_MS = 60_000;
 
 export async function recover(options: RecoverOptions): Promise<void> {
+  const timeUp = deadline(options.timeout);
   const source = kubeconfigSource(options);
-  const kube = new Kube(new Transport(source));
   const noServers = { metricsBindAddress: false, healthProbeBindAddress: false } as const;
   const settings = { ...options, ...noServers, leaderElect: true, watchTimeout: DEFAULT_WATCH_TIMEOUT_SECONDS };
   const log = new HeldLog(createLog("text"));
+  const kube = new Kube(new Transport(source, { log }));
   const controller = new Controller(source, settings, log);
   // Loading here turns an unreachable cluster or a missing right into one line, where the controller would retry.
-  const [by] = await Promise.all([whoAmI(kube), ...controller.caches.all().map((cache) => cache.load(kube))]);
+  const loads = controller.caches.all().map((cache) => cache.load(kube));
+  const loading = Promise.all([whoAmI(kube), kube.list(CSRS), ...loads]);
+  const [by, csrs] = (await unlessAborted(loading, firstLook(options.timeout))) ?? noAnswer();
   if (options.dryRun) {
-    const candidates = recoveryCandidates(await kube.list(CSRS), contentOf, controller.fleet);
+    const candidates = recoveryCandidates(csrs, contentOf, controller.fleet);
     return printLines(candidates.length > 0 ? candidates.flatMap(describe) : ["No known node has a CSR pending."]);
   }
 
   const finished = new AbortController();
-  const signal = AbortSignal.any([
-    finished.signal,
-    stopSignal(),
-    AbortSignal.timeout(Math.min(options.timeout, 2 ** 31 - 1)),
-  ]);
+  const signal = AbortSignal.any([finished.signal, stopSignal(), timeUp]);
   const mayApprove = async () => {
     const answer = await log.holdDuring(() => ask("Approve it?", signal));
     if (answer === undefined) finished.abort();
@@ -96,23 +97,26 @@ class Recovery {
   /** Resolves with the nodes that are not back. */
   async run(signal: AbortSignal): Promise<string[]> {
     const { fleet } = this.#controller;
+    let waitingFor = this.#masters().map(({ metadata }) => metadata.name);
+    const read = <T extends object>(list: () => Promise<T>) => outlastOutage(list, signal, () => undefined);
     for (let said = ""; ; await sleep(LOOK_EVERY_MS, signal)) {
-      const csrs = await this.#kube.list(CSRS);
+      const csrs = await read(() => this.#kube.list(CSRS));
+      if (csrs === undefined) return waitingFor;
       const candidates = recoveryCandidates(csrs, contentOf, fleet).filter((one) => !wasRenewed(one, csrs, fleet));
       const isGraceOver = performance.now() - this.#began > this.#options.agentGrace;
       const due = candidates.filter(
         ({ hasAgent, nodeName, kind }) => (isGraceOver || !hasAgent) && !this.#offered.has(`${nodeName} ${kind}`),
       );
-      for (const candidate of due) if (!signal.aborted) await this.#offer(candidate);
+      for (const candidate of due) if (!signal.aborted) await this.#offer(candidate, signal);
 
-      const waitingFor = await this.#mastersNotBack(candidates);
+      waitingFor = (await read(() => this.#mastersNotBack(candidates))) ?? waitingFor;
       if (signal.aborted || (waitingFor.length === 0 && due.length === 0)) return waitingFor;
       if (waitingFor.length > 0 && waitingFor.join(", ") !== said)
         remark(`Waiting for ${(said = waitingFor.join(", "))}.`);
     }
   }
 
-  async #offer(candidate: Candidate): Promise<void> {
+  async #offer(candidate: Candidate, signal: AbortSignal): Promise<void> {
     const { csr, nodeName, kind, evidence } = candidate;
     this.#offered.add(`${nodeName} ${kind}`);
     printLines(describe(candidate));
@@ -120,18 +124,19 @@ class Recovery {
     if (!yes && !process.stdin.isTTY) return print("  not approved: there is no terminal to ask on, and no --yes");
     if (!yes && !(await this.#mayApprove())) return;
     const message = `approved by ${this.#by} in "rollcall recover": ${evidence.join("; ")}`;
-    const approved = await concludeCsr(this.#kube, csr, "Approved", "RollcallRecovery", message).catch(
-      ignoring(404, 409),
+    const approval = concludeCsr(this.#kube, csr, "Approved", "RollcallRecovery", message).catch(ignoring(404, 409));
+    const outcome = await unlessAborted(
+      approval.then((written) => (written ? "approved" : "somebody else has dealt with it")),
+      signal,
     );
     if (kind === "client") this.#expected.set(nodeName, performance.now() + SERVING_CSR_EXPECTED_WITHIN_MS);
     else this.#expected.delete(nodeName);
-    print(approved === undefined ? "  somebody else has dealt with it" : "  approved");
+    print(`  ${outcome ?? "the approval was sent, and had no answer yet"}`);
   }
 
   /** A Node goes on saying Ready until somebody notices that it is not, so its kubelet's Lease must be fresh too. */
   async #mastersNotBack(candidates: readonly Candidate[]): Promise<string[]> {
-    const { caches, fleet } = this.#controller;
-    const nodes = [...caches.nodes.values()];
+    const { fleet } = this.#controller;
     const leases = await this.#kube.list(LEASES, { namespace: "kube-node-lease" });
     const now = this.#kube.transport.serverNow().getTime();
     const silent = leases.filter(({ spec }) => now - Date.parse(spec?.renewTime ?? "") > HEARTBEAT_STALE_AFTER_MS);
@@ -142,8 +147,14 @@ class Recovery {
         candidates.some(({ nodeName }) => nodeName === name) || silent.some(({ metadata }) => metadata.name === name);
       return isReady(node) && isJoined && !isWaiting && performance.now() > (this.#expected.get(name) ?? 0);
     };
-    const masters = nodes.some(isControlPlane) ? nodes.filter(isControlPlane) : nodes;
-    return masters.filter((node) => !isBack(node)).map(({ metadata }) => metadata.name);
+    return this.#masters()
+      .filter((node) => !isBack(node))
+      .map(({ metadata }) => metadata.name);
+  }
+
+  #masters(): Node[] {
+    const nodes = [...this.#controller.caches.nodes.values()];
+    return nodes.some(isControlPlane) ? nodes.filter(isControlPlane) : nodes;
   }
 }
 

@@ -1,5 +1,6 @@
 import { type Command, Option } from "commander";
 import { NAMESPACE } from "../../api/names.ts";
+import { exitOnceFlushed } from "../../runtime/output.ts";
 import { command } from "../ui/command.ts";
 import { withConfirmOptions } from "../ui/confirm.ts";
 import { durationMs } from "../ui/options.ts";
@@ -17,6 +18,6 @@ export function recoverCommand(): Command {
     .addOption(duration("--agent-grace <duration>", "how long a pinned host has to renew by itself", "1m"))
     .option("--leader-election-namespace <namespace>", "where the controller's Lease is", NAMESPACE);
   return withConfirmOptions(recover).action(async (_, running: Command) =>
-    (await import("./recover-action.ts")).recover(running.optsWithGlobals<RecoverOptions>()),
+    (await import("./recover-action.ts")).recover(running.optsWithGlobals<RecoverOptions>()).finally(exitOnceFlushed),
   );
 }

@@ -4,11 +4,14 @@ import { HostRows } from "../../diagnosis/read/host-rows.ts";
 import type { HostRow } from "../../diagnosis/rows.ts";
 import { acceptsName } from "../../fleet/fleet.ts";
 import { parseDnsName } from "../../net/dns-name.ts";
+import { deadline } from "../../runtime/deadline.ts";
 import { formatDuration } from "../../runtime/duration.ts";
 import { EXIT } from "../../runtime/exit.ts";
+import { exitOnceFlushed } from "../../runtime/output.ts";
 import { counted } from "../../text/lists.ts";
 import { clusterOf, command } from "../ui/command.ts";
 import { durationMs } from "../ui/options.ts";
+import { firstLook, noAnswer, outlastOutage } from "../ui/patience.ts";
 import { LiveLines, print, printLines, remark, table, warn, warnOfOutage } from "../ui/terminal.ts";
 
 interface WaitOptions {
@@ -29,7 +32,9 @@ export function waitCommand(): Command {
     .option("-l, --selector <selector>", "only Hosts with these labels")
     .option("--count <number>", "also wait until there are this many hosts, as when none is listed", count)
     .addOption(timeout.default(durationMs("30m"), "30m"))
-    .action(run);
+    .action((names: string[], options: WaitOptions, running: Command) =>
+      run(names, options, running).finally(exitOnceFlushed),
+    );
 }
 
 function count(text: string): number {
@@ -38,7 +43,7 @@ function count(text: string): number {
 }
 
 async function run(typed: readonly string[], options: WaitOptions, running: Command): Promise<void> {
-  const deadline = AbortSignal.timeout(Math.min(options.timeout, 2 ** 31 - 1));
+  const timeUp = deadline(options.timeout);
   const source = new HostRows(clusterOf(running), options.selector);
   const names = typed.map((name): string => parseDnsName(name) ?? name);
   const isNamed = (name: string, { name: own, host }: HostRow) =>
@@ -48,7 +53,7 @@ async function run(typed: readonly string[], options: WaitOptions, running: Comm
       names.length > 0 ? names.some((name) => isNamed(name, row)) : row.host && row.state !== "Blocked",
     );
 
-  let rows = awaited(await source.load());
+  let rows = awaited(await outlastOutage(() => source.load(), firstLook(options.timeout), noAnswer));
   const unknown = names.filter((name) => !rows.some((row) => isNamed(name, row)));
   if (unknown.length > 0)
     throw new InputError(`no Host is named ${unknown.join(", ")}: check the name with "rollcall hosts"`);
@@ -63,7 +68,7 @@ async function run(typed: readonly string[], options: WaitOptions, running: Comm
   if (rows.length === 0) remark(`No Host ${options.selector ? "has these labels" : "is listed"} yet.`);
   progress.show(rows, summary());
   if (!isDone()) {
-    for await (const latest of source.follow(deadline, warnOfOutage)) {
+    for await (const latest of source.follow(timeUp, warnOfOutage)) {
       rows = awaited(latest);
       progress.show(rows, summary());
       if (isDone()) break;

@@ -11,6 +11,7 @@ import { ignoring } from "../../kube/api-error.ts";
 import type { Kube } from "../../kube/client.ts";
 import { firstLabel, parseDnsName } from "../../net/dns-name.ts";
 import { hashSecret } from "../../pki/keys.ts";
+import { withCleanUp } from "../../runtime/exit.ts";
 import { clusterOf, command } from "../ui/command.ts";
 import { readInputFile } from "../ui/input-file.ts";
 import { type DataFormat, outputOption, print, printData, remark, warn } from "../ui/terminal.ts";
@@ -59,13 +60,16 @@ async function run(given: string, options: IgnitionOptions, running: Command): P
 
   // The Host changes only once the secret is on disk, and an earlier file goes only once the Host has changed.
   const draft = `${target}.${process.pid}.tmp`;
-  try {
+  const write = async () => {
     writeFileSync(draft, config, { mode: 0o600, flag: "wx", flush: true });
     if (options.apply) await applySecret(clusterOf(running), host);
     renameSync(draft, target);
-  } finally {
+  };
+  await withCleanUp(write, (isInterrupted) => {
     rmSync(draft, { force: true });
-  }
+    if (isInterrupted)
+      remark(`Interrupted. ${name} may now expect a secret that no file holds: run the command again.`);
+  });
 
   remark(`Wrote ${target}. Whoever reads it can join as ${name} until the host has, so give it to that host alone.`);
   if (options.apply) return print(`host/${name} expects the new secret`);

@@ -1,7 +1,7 @@
 import { CommanderError } from "commander";
 import { InputError } from "../../api/input-error.ts";
-import { ApiError, hasStatus } from "../../kube/api-error.ts";
-import { EXIT } from "../../runtime/exit.ts";
+import { ApiError, hasStatus, UnreachableError } from "../../kube/api-error.ts";
+import { EXIT, SettingError } from "../../runtime/exit.ts";
 import { describeError } from "../../runtime/text.ts";
 import { remark } from "./terminal.ts";
 
@@ -14,12 +14,12 @@ export function reportFailure(error: unknown): number {
   remark(`error: ${cause}${remedy ? `; ${remedy}` : ""}`);
   if (error instanceof InputError) for (const problem of error.problems) remark(`  ${problem}`);
   if (process.env["ROLLCALL_DEBUG"]) console.error(error);
-  return error instanceof InputError ? EXIT.usage : EXIT.failed;
+  return error instanceof InputError || error instanceof SettingError ? EXIT.usage : EXIT.failed;
 }
 
 function remedyFor(error: unknown): string | undefined {
   if (!(error instanceof Error)) return undefined;
-  if (error.message.startsWith("cannot reach")) return "check that the cluster is up, and --kubeconfig and --context";
+  if (error instanceof UnreachableError) return "check that the cluster is up, and --kubeconfig and --context";
   if (!(error instanceof ApiError)) return remedyFor(error.cause);
   if (error.status === 401) return 'log in again with "oc login"';
   if (error.status === 403) return "ask a cluster administrator for that right";

@@ -2,10 +2,11 @@ import { eventAbout, type News, type Subject } from "../../api/event.ts";
 import type { Event } from "../../api/objects.ts";
 import type { Refusal } from "../../api/reasons.ts";
 import { EVENTS } from "../../api/resources.ts";
-import { ignoring } from "../../kube/api-error.ts";
+import { hasStatus } from "../../kube/api-error.ts";
 import { Kube } from "../../kube/client.ts";
 import type { QueueMaker, WorkQueue } from "../../kube/work-queue.ts";
 import type { Fields, Log } from "../../runtime/log.ts";
+import { describeError } from "../../runtime/text.ts";
 import { Throttle } from "../../runtime/throttle.ts";
 import { Metrics } from "./metrics.ts";
 
@@ -20,6 +21,7 @@ export interface RecorderOptions {
 /** About as long as the API server keeps an Event. */
 const REPEAT_AFTER_MS = 60 * 60_000;
 const STRANGERS = { burst: 25, everyMs: 10_000 };
+const DROPPED_EVENTS = { burst: 1, everyMs: 5 * 60_000 };
 /** Events are written behind the real work, and past this backlog only the log has them. */
 const MAX_UNWRITTEN_EVENTS = 5000;
 
@@ -31,6 +33,7 @@ export class Recorder {
   readonly #unwritten = new Map<string, Event>();
   readonly #repeats = new Throttle({ burst: 1, everyMs: REPEAT_AFTER_MS });
   readonly #strangers = new Throttle(STRANGERS);
+  readonly #dropped = new Throttle(DROPPED_EVENTS);
 
   constructor({ kube, metrics, log, queue, backgroundWrites }: RecorderOptions) {
     this.#log = log;
@@ -38,8 +41,8 @@ export class Recorder {
     this.#queue = queue("events", 1, async (name) => {
       await backgroundWrites.awaitTurn();
       const event = this.#unwritten.get(name);
-      // 409: another replica, or this one before a restart, has said so already. 403: the namespace is going away.
-      if (event !== undefined) await kube.create(EVENTS, event).catch(ignoring(403, 404, 409, 422));
+      if (event !== undefined)
+        await kube.create(EVENTS, event).catch((error: unknown) => this.#onRejected(event, error));
       this.#unwritten.delete(name);
     });
   }
@@ -69,6 +72,16 @@ export class Recorder {
     const isNews = this.#repeats.waitMs(`${about} ${refusal.reason}`) === 0;
     if (isNews && this.#strangers.take()) this.refusal(subject, refusal, about);
     else this.#metrics.refusals.inc({ reason: refusal.reason });
+  }
+
+  #onRejected({ reason }: Event, error: unknown): void {
+    // Another replica, or this one before a restart, has said so already.
+    if (hasStatus(error, 409)) return;
+    // These would fail again: a right is missing, the namespace is going away, or the Event is invalid.
+    if (!hasStatus(error, 403, 404, 422)) throw error;
+    if (this.#dropped.take(`${error.status}`)) {
+      this.#log.warn("cannot write an Event, dropping it", { event: reason, error: describeError(error) });
+    }
   }
 
   #emit(subject: Subject, news: News, identity: string): void {

@@ -22,7 +22,10 @@ export class HostRows {
   }
 
   async load(): Promise<HostRow[]> {
-    await Promise.all([this.#hosts.load(this.#kube), this.#requests.load(this.#kube)]);
+    const lists = [this.#hosts.load(this.#kube), this.#requests.load(this.#kube)];
+    // Both end before a failure is thrown, so that a second try cannot cross the first.
+    await Promise.allSettled(lists);
+    await Promise.all(lists);
     return this.#rows();
   }
 

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import { writeFileSync } from "node:fs";
-import { mkdtemp, rm } from "node:fs/promises";
+import { cp, mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { CURRENT_VERSION, type Version } from "../support/binaries.ts";
@@ -92,14 +92,18 @@ export async function startCluster(options: ClusterOptions = {}) {
     return response.json();
   }
 
+  async function startEtcd(): Promise<void> {
+    running.etcd = startProcess(commands.etcd);
+    await running.etcd.until(() => etcdCall("range", { key: btoa("/") }), START);
+  }
+
   async function serviceAccountToken(namespace: string, name: string): Promise<string> {
     const path = `/api/v1/namespaces/${namespace}/serviceaccounts/${name}/token`;
     return (await admin.create(path, { spec: { expirationSeconds: TOKEN_LIFETIME_SECONDS } })).status.token;
   }
 
   try {
-    running.etcd = startProcess(commands.etcd);
-    await running.etcd.until(() => etcdCall("range", { key: btoa("/") }), START);
+    await startEtcd();
     await startApiServer();
     running.controllerManager = startProcess(commands.controllerManager);
     await installOpenShift(admin, { withConfig: openshift });
@@ -147,6 +151,29 @@ export async function startCluster(options: ClusterOptions = {}) {
     async restartApiServer(): Promise<void> {
       await stopApiServer();
       await startApiServer();
+    },
+
+    /** Copies etcd's files as a crash would leave them, and gives the copy's folder. */
+    async backUpEtcd(): Promise<string> {
+      const backup = await mkdtemp(join(dir, "backup-"));
+      running.etcd?.signal("SIGSTOP");
+      await cp(commands.etcdDir, backup, { recursive: true }).finally(() => running.etcd?.signal("SIGCONT"));
+      return backup;
+    },
+
+    /** Takes etcd back to a backup, its revision included, and restarts the API server on it. */
+    async restoreEtcd(backup: string): Promise<void> {
+      await stopApiServer();
+      await running.etcd?.stop("SIGKILL");
+      await rm(commands.etcdDir, { recursive: true });
+      await cp(backup, commands.etcdDir, { recursive: true });
+      await startEtcd();
+      await startApiServer();
+    },
+
+    /** Writes outside Kubernetes' keys until etcd has reached the revision, as a busy cluster would. */
+    async advanceEtcdTo(revision: number): Promise<void> {
+      while (Number((await etcdCall("put", { key: btoa("/lab/filler") })).header.revision) < revision);
     },
 
     /** Drops etcd's history. The API server's watch cache keeps its own until `restartApiServer`. */

@@ -31,12 +31,13 @@ export async function controlPlaneCommands(options: ControlPlaneOptions) {
   const accountKey = await save("service-account.key", generateKey().key);
   const signerCert = await save("signer.crt", options.signer.cert);
   const etcdUrl = `http://127.0.0.1:${await freePort()}`;
+  const etcdDir = join(dir, "etcd");
   const peerUrl = `http://127.0.0.1:${await freePort()}`;
   const etcd = await kubernetesBinary("etcd", version);
   const canSkipFsync = (await runProcess([etcd, "--unsafe-no-fsync", "--version"])).exitCode === 0;
 
   const etcdFlags = flags({
-    "data-dir": join(dir, "etcd"),
+    "data-dir": etcdDir,
     "listen-client-urls": etcdUrl,
     "advertise-client-urls": etcdUrl,
     "listen-peer-urls": peerUrl,
@@ -80,6 +81,7 @@ export async function controlPlaneCommands(options: ControlPlaneOptions) {
   });
   return {
     etcdUrl,
+    etcdDir,
     etcd: [etcd, ...etcdFlags],
     apiServer: [await kubernetesBinary("kube-apiserver", version), ...apiServerFlags],
     controllerManager: [await kubernetesBinary("kube-controller-manager", version), ...controllerManagerFlags],

@@ -5,15 +5,25 @@ import { join } from "node:path";
 import { NODE_FLAGS } from "../../../src/install/manifests/controller.ts";
 import { firstLabel } from "../../../src/net/dns-name.ts";
 import { type HostOptions, LabHost } from "../hosts/rollcall-host.ts";
+import { condaTool, OLDEST_NODE } from "../support/binaries.ts";
 import { eventually } from "../support/eventually.ts";
 import { freePort } from "../support/ports.ts";
 import { type LabProcess, mustRun, type Outcome, runProcess, startProcess } from "../support/processes.ts";
+import { findConda } from "../support/requirements.ts";
 import type { Json } from "./client.ts";
 import { type Cluster, type ClusterOptions, startCluster } from "./cluster.ts";
 import { CONFIG, HOSTS, MACHINES, NODES, REQUESTS } from "./paths.ts";
 
 export function bundle(name: "agent" | "controller" | "rollcall"): string {
   return join(import.meta.dirname, "../../../dist", `${name}.js`);
+}
+
+/** Tests run the CLI on the oldest Node that it supports. The demo and the benchmarks use their own. */
+export const CLI_NODE = process.env.VITEST && findConda() ? await condaTool(OLDEST_NODE, "node") : process.execPath;
+
+/** The command line that starts the built CLI. */
+export function rollcallCommand(...args: string[]): string[] {
+  return [CLI_NODE, bundle("rollcall"), ...args];
 }
 
 const hostNameOf = (hostname: string) => firstLabel(hostname.toLowerCase());
@@ -46,7 +56,7 @@ export interface ControllerStart {
 /** Renders into a new folder and creates the files as the installer would. */
 export async function install(cluster: Cluster, flags: readonly string[] = []): Promise<void> {
   const dir = await mkdtemp(join(cluster.dir, "install-"));
-  await mustRun([process.execPath, bundle("rollcall"), "render", "--dir", dir, ...flags]);
+  await mustRun(rollcallCommand("render", "--dir", dir, ...flags));
   await cluster.createFromDirectory(join(dir, "openshift"));
 }
 
@@ -127,7 +137,7 @@ export class Rollcall {
   }
 
   cliCommand(...args: string[]): string[] {
-    return [process.execPath, bundle("rollcall"), `--kubeconfig=${this.cluster.adminKubeconfig}`, ...args];
+    return rollcallCommand(`--kubeconfig=${this.cluster.adminKubeconfig}`, ...args);
   }
 
   /** A host that nobody has listed. Unless told, it gets an address and a serial of its own. */
