@@ -45,18 +45,25 @@ function leaveOut(modules) {
   };
 }
 
-/** systeminformation keeps all its look-up tables in one file. The Bluetooth one alone is a sixth of the agent. */
-const withoutBluetoothVendors = {
-  name: "without-bluetooth-vendors",
+/** systeminformation keeps all its look-up tables in one file. These are large, and the agent reads neither. */
+const UNUSED_TABLES = {
+  "Bluetooth vendors": /^exports\.bluetoothVendors = \{$[^]*?^\};$/m,
+  "Apple models": /^const getAppleModel = [^]*?^exports\.getAppleModel = .*$/m,
+};
+
+const withoutUnusedTables = {
+  name: "without-unused-tables",
   setup(bundler) {
-    let isPatched = false;
+    const unmatched = new Set(Object.keys(UNUSED_TABLES));
     bundler.onLoad({ filter: /systeminformation.dist.common.mappings\.js$/ }, ({ path }) => {
-      const original = readFileSync(path, "utf8");
-      const contents = original.replace(/^(exports\.bluetoothVendors = )\{$[^]*?^\};$/m, "$1{};");
-      isPatched = contents !== original;
+      let contents = readFileSync(path, "utf8");
+      for (const [name, table] of Object.entries(UNUSED_TABLES)) {
+        if (table.test(contents)) unmatched.delete(name);
+        contents = contents.replace(table, "");
+      }
       return { contents };
     });
-    bundler.onEnd(() => stalePatches(isPatched ? [] : ["systeminformation has no table of Bluetooth vendors"]));
+    bundler.onEnd(() => stalePatches([...unmatched].map((name) => `systeminformation has no table of ${name}`)));
   },
 };
 
@@ -109,7 +116,7 @@ const [agent, controller] = await Promise.all([
   // With no version in it, a release that leaves the agent alone leaves the MachineConfigs alone and reboots nothing.
   bundle("agent/main.ts", "agent", {
     without: WORKSTATION_LOGINS,
-    plugins: [withoutBluetoothVendors, keepAgentSmall],
+    plugins: [withoutUnusedTables, keepAgentSmall],
     define: { ROLLCALL_VERSION: '"agent"' },
   }),
   bundle("src/controller/main.ts", "controller", { without: WORKSTATION_LOGINS }),

@@ -115,7 +115,7 @@ describe("a timeout survives garbage collection", () => {
     const script = join(lab.cluster.dir, "collect.cjs");
     await writeFile(script, "setInterval(gc, 200).unref();");
     const running = startProcess([CLI_NODE, "--expose-gc", `--require=${script}`, ...args]);
-    onTestFinished(async () => void (await running.stop("SIGKILL")));
+    onTestFinished(() => running.signal("SIGKILL"));
     return running;
   }
 
