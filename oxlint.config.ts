@@ -2,14 +2,18 @@ import { posix } from "node:path";
 import { defineConfig, type OxlintOverride } from "oxlint";
 
 const BASICS = ["src/net", "src/api", "src/text"];
-const DECIDING = [...BASICS, "src/host", "src/fleet"];
+const DECIDING = [...BASICS, "src/host/**", "src/fleet"];
 const REGISTRATION = [...DECIDING, "src/registration/**"];
 const LIVE = ["src/fleet/live", "src/kube", "src/pki", "src/runtime"];
 const CONTROLLER = [...REGISTRATION, ...LIVE];
 const CONTROLLER_BASE = [...CONTROLLER, "src/controller/shared", "src/controller/telemetry"];
 const POOLS = [...BASICS, "src/host", "src/access", "src/pools/api"];
 const AGENT = [...BASICS, "src/pki", "src/runtime", "src/kube"];
-const COMMANDS = [...CONTROLLER, "src/{access,controller,diagnosis,install,inventory,pools}/**", "src/cli/ui"];
+const COMMANDS = [
+  ...CONTROLLER,
+  "src/{access,controller,diagnosis,install,inventory,operations,pools}/**",
+  "src/cli/ui",
+];
 
 /** What each folder may import besides itself. These folders read no file, clock or network. */
 const PURE: Record<string, string[]> = {
@@ -17,6 +21,7 @@ const PURE: Record<string, string[]> = {
   "src/api": ["src/net"],
   "src/text": ["src/api"],
   "src/host": BASICS,
+  "src/host/transitions": [...BASICS, "src/host"],
   "src/fleet": [...BASICS, "src/host"],
   "src/registration": REGISTRATION,
   "src/registration/admission": DECIDING,
@@ -24,7 +29,10 @@ const PURE: Record<string, string[]> = {
   "src/registration/machine": DECIDING,
   "src/registration/node": [...DECIDING, "src/registration/machine"],
   "src/diagnosis": REGISTRATION,
-  "src/inventory": [...BASICS, "src/host"],
+  "src/inventory": [...BASICS, "src/host", "src/pools/api", "src/inventory/{files,sources}"],
+  "src/inventory/files": BASICS,
+  "src/inventory/sources": [...BASICS, "src/inventory/files"],
+  "src/inventory/plan": [...DECIDING, "src/inventory", "src/registration/node", "src/pools/{api,schedule}"],
   "src/install/manifests": BASICS,
   "src/install/site": BASICS,
   "src/install/plan": [...BASICS, "src/install/{manifests,site}", "src/pools/{api,install}"],
@@ -37,10 +45,12 @@ const PURE: Record<string, string[]> = {
 
 const IMPURE: Record<string, string[]> = {
   "src/runtime": [],
-  "src/kube": ["src/runtime"],
+  "src/kube": ["src/runtime", "src/text"],
   "src/pki": BASICS,
   "src/fleet/live": [...DECIDING, "src/kube", "src/pki", "src/pools/{api,schedule}"],
   "src/diagnosis/read": [...REGISTRATION, ...LIVE, "src/diagnosis", "src/install/manifests"],
+  "src/inventory/live": [...DECIDING, ...LIVE, "src/inventory", "src/inventory/plan", "src/pools/api"],
+  "src/operations": [...REGISTRATION, ...LIVE, "src/diagnosis/**"],
   "src/controller/telemetry": CONTROLLER,
   "src/controller/shared": [...CONTROLLER, "src/controller/telemetry"],
   "src/controller/reconcilers": CONTROLLER_BASE,
@@ -84,6 +94,8 @@ export default defineConfig({
       files: ["src/**", "agent/**"],
       rules: {
         "typescript/no-explicit-any": "error",
+        "typescript/consistent-type-imports": "error",
+        "typescript/no-import-type-side-effects": "error",
         "typescript/no-non-null-assertion": "error",
         "typescript/explicit-module-boundary-types": "error",
         "typescript/no-misused-promises": "error",

@@ -47,8 +47,8 @@ async function main(): Promise<number> {
 
   const stop = stopSignal();
   const progress = new Progress(disk, log);
-  const afterwards: Afterwards = (kube, machine) =>
-    reportHardware(kube, machine, stop).catch((error: unknown) =>
+  const afterwards: Afterwards = (kube, grant, machine) =>
+    reportHardware(kube, grant, machine, stop).catch((error: unknown) =>
       log.warn("cannot report the hardware inventory", { error: describeError(error) }),
     );
   if (command === "run") {

@@ -26,7 +26,7 @@ export interface Registration {
 }
 
 /** Runs while the host's token is at hand, after kubelet has been let go. */
-export type Afterwards = (kube: Kube, machine: Machine) => Promise<void>;
+export type Afterwards = (kube: Kube, grant: Registration["grant"], machine: Machine) => Promise<void>;
 
 export async function join(attempt: Attempt, afterwards?: Afterwards): Promise<Registration> {
   const { disk, progress, signal } = attempt;
@@ -41,15 +41,15 @@ export async function join(attempt: Attempt, afterwards?: Afterwards): Promise<R
 
     const facts = await awaitAddresses(attempt, grant.families);
     const fqdn = await discoverFqdn(disk, facts.nodeName, facts.addresses[0]);
-    const annotated = await annotate(kube, grant.host, claimOf(facts, fqdn), signal);
-    const machine = await awaitPromotion(attempt, kube, annotated, facts);
+    const annotated = await annotate(kube, grant, claimOf(facts, fqdn), signal);
+    const machine = await awaitPromotion(attempt, kube, grant.machines, annotated, facts);
 
     const registration = { grant, facts, serverNow: () => kube.transport.serverNow() };
     if (needsCertificate(disk, registration, rejected)) await fetchCertificate(attempt, kube, facts.nodeName);
     const refusal = findCondition(machine, CONDITIONS.addressesValid)?.message;
     const message = `${facts.nodeName} at ${facts.addresses.join(", ")}${refusal ? `, although ${refusal}` : ""}`;
     progress.report({ state: "Registered", message });
-    await afterwards?.(kube, machine);
+    await afterwards?.(kube, grant, machine);
     return registration;
   } finally {
     for (const kube of opened) kube.transport.close();

@@ -2,6 +2,8 @@
 import type { Host } from "../api/host.ts";
 import { InputError } from "../api/input-error.ts";
 import { isControlPlane, type Machine, type Node } from "../api/objects.ts";
+import { isProvedMaster } from "../host/role.ts";
+import { isBlocked, stateOf } from "../host/state.ts";
 import type { Address } from "../net/address.ts";
 import type { DnsName } from "../net/dns-name.ts";
 import { parseNetwork } from "../net/network.ts";
@@ -104,16 +106,13 @@ function tiers({ hosts, machines, nodes }: Cluster, wishes: Wishes, warnings: st
   const workers: Endpoint[] = [];
   const [lacking, unproven]: [string[], string[]] = [[], []];
   for (const { name, host, node } of servers) {
-    const { role, blocked } = host?.spec ?? {};
-    if (blocked || (node === undefined && role !== "ControlPlane")) continue;
+    if (isBlocked(stateOf({ host })) || (node === undefined && !isProvedMaster(host, node))) continue;
     const endpoint = endpointOf(name, host ? machines.get(name) : node, network);
     if (endpoint === undefined) {
       lacking.push(name);
       continue;
     }
-    // A kubelet can label itself a master. That counts only for a node that was in the cluster before Rollcall knew it.
-    const isBelieved = host === undefined || (role === undefined && host.status?.admittedBy === "Adoption");
-    if (role === "ControlPlane" || (isControlPlane(node) && isBelieved)) masters.push(endpoint);
+    if (isProvedMaster(host, node)) masters.push(endpoint);
     else if (isControlPlane(node)) unproven.push(name);
     if (node !== undefined && mayRunRouters(node)) workers.push(endpoint);
   }

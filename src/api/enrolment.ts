@@ -2,6 +2,7 @@
 import type { Address, Family } from "../net/address.ts";
 import type { CertificateMode } from "./config.ts";
 import type { Hardware } from "./hardware.ts";
+import type { MachineKind } from "./machine-kind.ts";
 
 export const MAX_MACS = 32;
 
@@ -31,6 +32,8 @@ export interface Applicant extends Omit<Statement, "secret"> {
 export interface Grant {
   readonly host: string;
   readonly token: string;
+  /** Where its Machine is. */
+  readonly machines: MachineKind;
   readonly certificates: CertificateMode | "None";
   /** The families of `machineNetworks`, in order. */
   readonly families: readonly Family[];

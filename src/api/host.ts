@@ -39,20 +39,16 @@ export const Match = v.object({
 });
 export type Match = v.InferOutput<typeof Match>;
 
-/** The field of `spec.match` that each proof in `admitBy` rests on. */
-export const PROOF_FIELDS: Readonly<Record<Proof, keyof Match>> = {
-  Secret: "secretHash",
-  Key: "keyFingerprint",
-  Serial: "serial",
-  UUID: "uuid",
-  MAC: "mac",
-};
 
 /** Gives a match in the form in which it is compared, without its placeholders. */
 export function canonicalMatch({ serial, uuid, mac, ...exact }: Match = {}): Match {
   const fields = { ...exact, serial: parseSerial(serial ?? ""), uuid: parseUuid(uuid ?? ""), mac: parseMac(mac ?? "") };
   return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined));
 }
+
+/** Why something no longer counts as a host. Release 0.1.0 did not always record that. */
+export const RETIREMENT_CAUSES = ["Removed", "Replaced", "KeyLost", "HardwareChanged", "Unrecorded"] as const;
+export type RetirementCause = (typeof RETIREMENT_CAUSES)[number];
 
 const HardwareDigests = described(
   "Salted digests of the hardware's identity. Hardware that shares none of them is other hardware.",
@@ -67,15 +63,27 @@ const Approval = v.object({
   keepNode: v.optional(described("The key takes over the Node that has the host's name.", v.boolean())),
   by: Author,
 });
+export type Approval = v.InferOutput<typeof Approval>;
 
-interface MachineTemplate {
+/** What one command retired. */
+export const RetiredEntry = v.object({
+  ...Match.entries,
+  nodeName: v.optional(described("The name of the host's Node.", text(253))),
+  nodeUID: v.optional(described("Tells this Node from others that have had its name.", text(64))),
+  cause: v.optional(described("Why it was retired.", v.picklist(RETIREMENT_CAUSES))),
+  by: v.optional(Author),
+  at: v.optional(described("When it was retired.", Time)),
+});
+export type RetiredEntry = v.InferOutput<typeof RetiredEntry>;
+
+export interface MachineTemplate {
   labels?: Record<string, string> | undefined;
   annotations?: Record<string, string> | undefined;
   spec?: MachineSpec | undefined;
 }
 
 const Replacement = v.object({
-  id: described("Tells this replacement from earlier ones. A pin made under another is void.", text(64)),
+  id: described("Tells this replacement from earlier ones.", text(64)),
   expiresAt: described("After this time only an approval admits a host.", Time),
   serial: v.optional(described("The serial to expect, in place of the one in spec.match.", text(MAX_SERIAL_LENGTH))),
   nodeName: v.optional(described("The Node to delete.", text(253))),
@@ -92,6 +100,7 @@ const Replacement = v.object({
   ),
   by: Author,
 });
+export type Replacement = v.InferOutput<typeof Replacement>;
 
 export const HostSpec = v.object({
   match: v.optional(described("How the host is recognised. Every field that is given must agree.", Match)),
@@ -104,8 +113,8 @@ export const HostSpec = v.object({
   replacement: v.optional(described('Set by "rollcall replace".', Replacement)),
   retired: v.optional(
     described(
-      "Keys, secrets and hardware that no longer count as this host.",
-      v.pipe(v.array(Match), v.maxLength(256)),
+      "What a command has retired. The controller copies each entry to Retirements, and the next command drops it.",
+      v.pipe(v.array(RetiredEntry), v.maxLength(256)),
     ),
   ),
 });

@@ -13,7 +13,7 @@ export const MACHINE_NAMESPACE = "openshift-machine-api";
 export const CONFIG_NAME = "cluster";
 /** The controller's service account, Deployment and Lease. */
 export const CONTROLLER_NAME = "controller";
-/** The ConfigMap that maps each removed node name to its key, so that it is not adopted again. */
+/** The ConfigMap in which release 0.1.0 listed each removed node name with its keys. It is only read. */
 export const REMOVED_HOSTS_NAME = "removed-hosts";
 export const POLICIES = {
   joinRequests: "rollcall-join-requests",
@@ -54,7 +54,7 @@ export const ANNOTATIONS = {
   providerState: `${LINKER}/provider-state`,
   /** On a Machine: it is, or once was, a Host's. Never removed. */
   host: `${GROUP}/host`,
-  /** On a Machine: the copy of its Host's pin. */
+  /** On a Machine: the copy of its Host's pin, block, role, labels and taints. */
   pin: `${GROUP}/pin`,
   /** On a host's service account: the key for which it was made. */
   keyFingerprint: `${GROUP}/key-fingerprint`,
@@ -68,6 +68,8 @@ export const LABELS = {
   rack: `${GROUP}/rack`,
   chassis: `${GROUP}/chassis`,
   pool: `${GROUP}/pool`,
+  /** On a record about a host: the first label of its Host's name, by which a command finds its records. */
+  host: `${GROUP}/host`,
 } as const;
 
 /** OpenShift makes service accounts of these names in every namespace. */

@@ -68,7 +68,7 @@ export const REASONS = {
     "An annotation is not a valid address or name.",
     "oc -n openshift-machine-api edit machine NAME",
   ),
-  InvalidConfig: entry("validation", "RollcallConfig holds a network that cannot be read.", EDIT_CONFIG),
+  InvalidConfig: entry("validation", "The RollcallConfig is missing, or holds a network that cannot be read.", EDIT_CONFIG),
   AddressOutsideNetworks: entry(
     "validation",
     "An address lies outside machineNetworks.",
@@ -171,6 +171,8 @@ export interface Refusal {
   readonly ok: false;
   readonly reason: Reason;
   readonly message: string;
+  /** The name of the Host, Machine or Node that has what was claimed. */
+  readonly holder?: string;
 }
 
 export function refuse(reason: Reason, message: string = REASONS[reason].meaning): Refusal {

@@ -32,3 +32,7 @@ export const ROLES = namespaced<objects.Role>("rbac.authorization.k8s.io/v1", "R
 export const ROLE_BINDINGS = namespaced<objects.RoleBinding>("rbac.authorization.k8s.io/v1", "RoleBinding");
 export const CSRS = clusterScoped<objects.Csr>("certificates.k8s.io/v1", "CertificateSigningRequest");
 export const LEASES = namespaced<objects.Lease>("coordination.k8s.io/v1", "Lease");
+
+export function groupOf({ apiVersion }: Resource<unknown>): string {
+  return apiVersion.slice(0, Math.max(0, apiVersion.indexOf("/")));
+}

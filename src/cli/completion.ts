@@ -1,6 +1,6 @@
 import { Argument, type Command, Help } from "commander";
 import { HOSTS } from "../api/host.ts";
-import { tableOf } from "../diagnosis/read/host-lookup.ts";
+import { tableOf } from "../diagnosis/read/table.ts";
 import { STATES } from "../diagnosis/rows.ts";
 import { Kube } from "../kube/client.ts";
 import { kubeconfigSource } from "../kube/kubeconfig.ts";

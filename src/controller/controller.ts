@@ -2,7 +2,8 @@
 import { randomUUID } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import { hostname } from "node:os";
-import { CONTROLLER_NAME } from "../api/names.ts";
+import type { MachineKind } from "../api/machine-kind.ts";
+import { CONTROLLER_NAME, NAMESPACE } from "../api/names.ts";
 import { platformProblem } from "../api/platform.ts";
 import { CachedFleet } from "../fleet/live/cached-fleet.ts";
 import { Caches } from "../fleet/live/caches.ts";
@@ -26,6 +27,7 @@ import { reconcileHostStatuses } from "./reconcilers/host-statuses.ts";
 import { reconcileHosts } from "./reconcilers/hosts.ts";
 import { reconcileMachines } from "./reconcilers/machines.ts";
 import { reconcileNodes } from "./reconcilers/nodes.ts";
+import { reconcileRetirements } from "./reconcilers/retirements.ts";
 import { BackgroundWrites } from "./shared/background-writes.ts";
 import type { Context } from "./shared/context.ts";
 import { PolicyGuard } from "./shared/policy-guard.ts";
@@ -37,6 +39,7 @@ import { Recorder } from "./telemetry/recorder.ts";
 const RECONCILERS = [
   reconcileRequests,
   reconcileHosts,
+  reconcileRetirements,
   reconcileMachines,
   reconcileCsrs,
   reconcileNodes,
@@ -63,22 +66,23 @@ export class Controller {
   readonly #election: Election | undefined;
   readonly #queues = new Map<string, WorkQueue>();
   readonly #loggedFailures = new Throttle(LOGGED_FAILURES);
+  readonly #loggedProbeFailures = new Throttle({ burst: 1, everyMs: 60_000 });
   readonly #stop = new AbortController();
   #serviceCaches: ServiceCaches | undefined;
   #fatal: string | undefined;
   #staleSince: number | undefined = performance.now();
   #wasLeading = false;
 
-  constructor(source: ConfigSource, options: ControllerOptions, log: Log) {
+  constructor(source: ConfigSource, options: ControllerOptions, log: Log, machines: MachineKind) {
     // A kubeconfig that cannot be read will not mend itself, so that ends the start.
     source.load();
-    this.caches = new Caches({ hostPools: options.hostPools ?? false });
+    this.caches = new Caches(machines, { needsPools: options.hostPools });
     this.fleet = new CachedFleet(this.caches);
     this.#options = options;
     this.#log = log;
     const onFailure = (code: number) => ROUTINE_STATUSES.includes(code) || this.#metrics.apiErrors.inc({ code });
-    this.#kube = new Kube(new Transport(source, { onFailure }));
-    this.#guard = new PolicyGuard(this.#kube);
+    this.#kube = new Kube(new Transport(source, { onFailure, log }));
+    this.#guard = new PolicyGuard(this.#kube, machines);
     this.#metrics = new Metrics({
       hosts: () => this.caches.hosts.values(),
       requests: () => this.caches.requests.values(),
@@ -87,7 +91,8 @@ export class Controller {
       isPolicyEnforced: () => this.#guard.enforced,
     });
     if (options.leaderElect && !options.observeOnly) {
-      const lease = { namespace: options.leaderElectionNamespace, name: CONTROLLER_NAME };
+      // There is one Lease for the cluster, wherever a controller runs.
+      const lease = { namespace: NAMESPACE, name: CONTROLLER_NAME };
       const identity = `${hostname()}_${randomUUID()}`;
       const isFit = () => performance.now() - (this.#staleSince ?? Infinity) < options.watchTimeout * 1000;
       const onChange = () => this.#onElection();
@@ -122,7 +127,7 @@ export class Controller {
     const election = this.#election?.run(drained.signal);
     await Promise.all([
       ...this.caches.all().map((cache) => cache.run({ ...watching, onFreshness: () => this.#onFreshness() })),
-      this.#serviceCaches?.run(watching),
+      this.#serviceCaches?.run(watching, this.caches.pools),
       observeOnly ? observe(this.caches, this.#log, signal) : this.#probePolicies(signal),
     ]);
 
@@ -155,10 +160,12 @@ export class Controller {
       fleet: this.fleet,
       guard: this.#guard,
       hostLock: new KeyedLock(),
+      isLeading: () => this.leading,
+      stopping: this.#stop.signal,
       recorder: new Recorder({ ...shared, log: this.#log }),
     };
     for (const start of RECONCILERS) start(ctx);
-    if (this.#options.hostPools) reconcilePools(ctx, (this.#serviceCaches = new ServiceCaches()));
+    if (!this.#options.leavesPools) reconcilePools(ctx, (this.#serviceCaches = new ServiceCaches()));
   }
 
   #queue(name: string, concurrency: number, reconcile: (key: string) => Promise<void>): WorkQueue {
@@ -198,8 +205,10 @@ export class Controller {
       const isAwaited = !this.#guard.enforced && this.caches.requests.size > 0;
       if (!isAwaited && performance.now() - probedAt < PROBE_POLICY_EVERY_MS) continue;
       probedAt = performance.now();
-      // If the API server is away, the watches say so.
-      void this.#guard.check().catch(() => undefined);
+      void this.#guard.check().catch((error: unknown) => {
+        if (signal.aborted || !this.#loggedProbeFailures.take()) return;
+        this.#log.warn("cannot tell whether the admission policies are enforced", { error: describeError(error) });
+      });
     }
   }
 }

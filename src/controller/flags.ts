@@ -1,15 +1,18 @@
 /** The controller's flags. The first three, and their defaults for ports, are machine-node-linker's. */
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { NAMESPACE } from "../api/names.ts";
+import { LOG_LEVELS, type LogLevel } from "../runtime/log.ts";
 import type { BindAddress } from "./telemetry/endpoints.ts";
 
 export interface ControllerOptions {
   readonly metricsBindAddress: BindAddress | false;
   readonly healthProbeBindAddress: BindAddress | false;
   readonly leaderElect: boolean;
-  readonly leaderElectionNamespace: string;
   readonly observeOnly?: boolean;
   readonly hostPools?: boolean;
+  /** HostPools keep their members and services as they are. */
+  readonly leavesPools?: boolean;
+  readonly logLevel?: LogLevel;
   readonly watchTimeout: number;
 }
 
@@ -22,9 +25,14 @@ export function withControllerFlags(command: Command): Command {
     .addOption(address("--metrics-bind-address <address>", "where to serve /metrics", ":8080"))
     .addOption(address("--health-probe-bind-address <address>", "where to serve /healthz and /readyz", ":8081"))
     .option("--leader-elect [boolean]", "write only while holding the Lease", boolean, true)
-    .option("--leader-election-namespace <namespace>", "where the Lease is", NAMESPACE)
+    .option("--leader-election-namespace <namespace>", `ignored: the Lease is always in ${NAMESPACE}`)
     .option("--observe-only", "log what would be done to Machines, Nodes and CSRs, and change nothing")
-    .option("--host-pools", "schedule HostPools and run their services")
+    .option("--host-pools", "do not become ready without the right to list HostPools")
+    .addOption(
+      new Option("--log-level <level>", "the least grave lines to log (default: $ROLLCALL_LOG_LEVEL, or info)").choices(
+        LOG_LEVELS,
+      ),
+    )
     .option("--watch-timeout <seconds>", "the longest that one watch lasts", seconds, DEFAULT_WATCH_TIMEOUT_SECONDS);
 }
 

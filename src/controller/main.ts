@@ -1,6 +1,7 @@
 import { Command } from "commander";
+import { OPENSHIFT_MACHINES } from "../api/machine-kind.ts";
 import { type ClusterOptions, kubeconfigSource } from "../kube/kubeconfig.ts";
-import { EXIT, stopSignal } from "../runtime/exit.ts";
+import { EXIT, SettingError, stopSignal } from "../runtime/exit.ts";
 import { createLog } from "../runtime/log.ts";
 import { describeError } from "../runtime/text.ts";
 import { RELEASE } from "../runtime/version.ts";
@@ -16,13 +17,13 @@ const options = withControllerFlags(new Command("controller.js"))
   .parse()
   .opts<ControllerOptions & ClusterOptions>();
 
-const log = createLog("json");
-
 async function main(): Promise<void> {
-  await new Controller(kubeconfigSource(options), options, log).run(stopSignal());
+  await new Controller(kubeconfigSource(options), options, createLog("json", options.logLevel), OPENSHIFT_MACHINES).run(
+    stopSignal(),
+  );
 }
 
 main().catch((error: unknown) => {
-  log.error(describeError(error));
-  process.exitCode = EXIT.failed;
+  createLog("json", "error").error(describeError(error));
+  process.exitCode = error instanceof SettingError ? EXIT.usage : EXIT.failed;
 });

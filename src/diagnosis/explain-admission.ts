@@ -1,19 +1,15 @@
 /** The first two steps of `rollcall explain`. An operator is told what a refused host is not. */
-import { type Host, PROOF_FIELDS } from "../api/host.ts";
-import { NODE_USER_PREFIX } from "../api/names.ts";
-import { isReady, type Node } from "../api/objects.ts";
+import { isReady } from "../api/objects.ts";
 import { type Refusal, refuse } from "../api/reasons.ts";
 import type { Policy } from "../fleet/policy.ts";
-import { disagreements, expectedMatch } from "../host/match.ts";
-import { pinOf, retiredKeysOf } from "../host/pin.ts";
-import { type Asking, describeAsking } from "../registration/admission/claimants.ts";
-import { staleNode } from "../registration/machine/link.ts";
+import { disagreements, expectedMatch, identityOf, isFiledByNode, proofsIn } from "../host/proofs.ts";
+import { checkStaleNode } from "../host/stale-node.ts";
+import { hasExpired, isBlocked, openReplacement, pinOf, stateOf, type Target } from "../host/state.ts";
+import { type Asking, describeAsking } from "../registration/admission/asking.ts";
 import { shellWord } from "../text/shell-word.ts";
 import { blocked, type Finding, passed } from "./findings.ts";
 
-export interface AdmissionCase {
-  readonly host: Host | undefined;
-  readonly node: Node | undefined;
+export interface AdmissionCase extends Target {
   /** Those that ask for this name or with its key, newest first. */
   readonly asking: readonly Asking[];
   /** One that has this Host's serial and asks for another name. */
@@ -26,8 +22,9 @@ export interface AdmissionCase {
 
 export function explainAdmission(seen: AdmissionCase): Finding[] {
   const { host, node, asking } = seen;
-  const pin = pinOf(host);
-  const isOld = (one: Asking) => one.refusal?.reason === "Blocked" && !host?.spec?.blocked;
+  const state = stateOf(seen);
+  const pin = pinOf(state);
+  const isOld = (one: Asking) => one.refusal?.reason === "Blocked" && !isBlocked(state);
   // While the node is well, somebody else's refusal is news and no obstacle.
   const isAside = (one: Asking) =>
     isOld(one) ? host !== undefined : pin !== undefined && isReady(node) && !isFromHost(one, pin.keyFingerprint);
@@ -40,7 +37,7 @@ export function explainAdmission(seen: AdmissionCase): Finding[] {
     ? passed("request", `last checked in at about ${host?.status?.lastCheckIn ?? pin.admittedAt}`)
     : undefined;
 
-  if (host?.spec?.blocked)
+  if (isBlocked(state))
     return [
       heard ?? passed("request", "not looked at"),
       blocked("admission", refuse("Blocked", "this host is blocked"), "rollcall block NAME --undo"),
@@ -57,12 +54,13 @@ export function explainAdmission(seen: AdmissionCase): Finding[] {
 }
 
 /** With the pinned key, or with the node's own credential: a host that lost its key. */
-function isFromHost({ keyFingerprint, requester, nodeName }: Asking, pinnedKey: string): boolean {
-  return keyFingerprint === pinnedKey || requester === NODE_USER_PREFIX + nodeName;
+function isFromHost(asking: Asking, pinnedKey: string): boolean {
+  return asking.keyFingerprint === pinnedKey || isFiledByNode(asking);
 }
 
-function silence({ host, node, misnamed, now }: AdmissionCase): Finding {
-  const replacement = host?.spec?.replacement;
+function silence(seen: AdmissionCase): Finding {
+  const { node, misnamed, now } = seen;
+  const replacement = openReplacement(stateOf(seen));
   if (misnamed !== undefined) {
     const message = `a host with this serial calls itself ${misnamed.nodeName}`;
     return blocked("request", refuse("NameMismatch", message));
@@ -71,9 +69,10 @@ function silence({ host, node, misnamed, now }: AdmissionCase): Finding {
     const remedy = node === undefined ? undefined : "if its pool has no agent yet: rollcall install --agent POOL";
     return blocked("request", refuse("NeverHeardFrom"), remedy);
   }
-  if (node !== undefined && node.metadata.uid !== replacement.nodeUID) return staleFinding(node);
+  const stale = staleFinding(seen);
+  if (stale !== undefined) return stale;
   if (node !== undefined) return blocked("admission", refuse("AwaitingController", "the old Node is not deleted yet"));
-  if (now > new Date(replacement.expiresAt)) return blocked("request", refuse("ReplacementExpired"));
+  if (hasExpired(replacement, now)) return blocked("request", refuse("ReplacementExpired"));
   const expected = replacement.serial === undefined ? "" : ` with serial ${replacement.serial}`;
   return blocked(
     "request",
@@ -81,15 +80,13 @@ function silence({ host, node, misnamed, now }: AdmissionCase): Finding {
   );
 }
 
-function staleFinding(node: Node): Finding {
-  return blocked(
-    "admission",
-    staleNode(node),
-    `power off and wipe the old host, then: oc delete node ${node.metadata.name}`,
-  );
+function staleFinding(seen: AdmissionCase): Finding | undefined {
+  const stale = checkStaleNode(seen.node, seen);
+  return stale && blocked("admission", stale, `power off and wipe the old host, then: oc delete node ${seen.nodeName}`);
 }
 
-function refusedFinding(asking: Asking, { host, node, listedAs, policy }: AdmissionCase): Finding {
+function refusedFinding(asking: Asking, seen: AdmissionCase): Finding {
+  const { listedAs } = seen;
   const refusal = asking.refusal ?? refuse("AwaitingController");
   const approve = `rollcall approve NAME --fingerprint ${asking.keyFingerprint}`;
   const because = (cause: string): Refusal => ({ ...refusal, message: `${refusal.message}: ${cause}` });
@@ -99,7 +96,7 @@ function refusedFinding(asking: Asking, { host, node, listedAs, policy }: Admiss
         const rename = `on the host: hostnamectl set-hostname ${listedAs}`;
         return blocked("admission", because(`its serial is listed as ${listedAs}`), rename);
       }
-      return blocked("admission", because(whyNotListed(asking, host, policy)), approve);
+      return blocked("admission", because(whyNotListed(asking, seen)), approve);
     case "DuplicateSerial":
     case "SerialSuspended":
       return blocked("admission", refusal, approve);
@@ -112,33 +109,31 @@ function refusedFinding(asking: Asking, { host, node, listedAs, policy }: Admiss
     case "Blocked":
       return blocked("admission", refusal, "on the host: rm -r /var/lib/rollcall /var/lib/kubelet/pki, or reimage it");
     case "NameTaken":
-      if (pinOf(host) === undefined && retiredKeysOf(host).length > 0 && node !== undefined) return staleFinding(node);
-      return blocked("admission", refusal, takeOver(asking, host, approve));
+      return (
+        (pinOf(stateOf(seen)) ? undefined : staleFinding(seen)) ??
+        blocked("admission", refusal, takeOver(asking, seen, approve))
+      );
     default:
       return blocked("admission", refusal);
   }
 }
 
-function takeOver(
-  { requester, nodeName, hardware: { serial } }: Asking,
-  host: Host | undefined,
-  approve: string,
-): string {
-  if (requester === NODE_USER_PREFIX + nodeName) return `${approve} --keep-node`;
-  const isExpected =
-    serial === undefined || serial === (host && (expectedMatch(host).serial ?? host.status?.identity?.serial));
+function takeOver(asking: Asking, seen: AdmissionCase, approve: string): string {
+  if (isFiledByNode(asking)) return `${approve} --keep-node`;
+  const { serial } = asking.hardware;
+  const isExpected = serial === undefined || serial === (expectedMatch(seen).serial ?? identityOf(seen).serial);
   return `rollcall replace NAME${isExpected ? "" : ` --serial=${shellWord(serial)}`}`;
 }
 
-function whyNotListed(asking: Asking, host: Host | undefined, { admitBy }: Policy): string {
-  if (host === undefined) return "there is no such Host";
-  const match = expectedMatch(host);
+function whyNotListed(asking: Asking, seen: AdmissionCase): string {
+  const { admitBy } = seen.policy;
+  if (seen.host === undefined) return "there is no such Host";
+  const match = expectedMatch(seen);
   const wrong = disagreements(match, asking).map((field) =>
     field === "secretHash" ? "join secret" : `${field} ${match[field]}`,
   );
   if (wrong.length > 0) return `the host does not have the listed ${wrong.join(" or ")}`;
-  const hasProof = admitBy.some((proof) => match[PROOF_FIELDS[proof]] !== undefined);
-  return hasProof
+  return proofsIn(match, admitBy).length > 0
     ? "its Host has another name"
     : `spec.match holds none of the proofs in admitBy [${admitBy.join(", ")}]`;
 }

@@ -6,21 +6,21 @@ import { addressesOfType, type Csr, isReady, type Machine } from "../api/objects
 import { isReason, type Refusal, refuse, STEPS } from "../api/reasons.ts";
 import { hasClaim, readNameClaim } from "../fleet/claim.ts";
 import { type Fleet, isHostMachine, linkedNode } from "../fleet/fleet.ts";
+import { stateOf } from "../host/state.ts";
 import { judgeCsr, type ReadCsr } from "../registration/csr/approve.ts";
 import * as stock from "../registration/csr/stock-approver.ts";
 import { recordedRefusal } from "../registration/host-status.ts";
 import { promote } from "../registration/machine/promote.ts";
-import { designNode, labelRefusal, type LabelSource } from "../registration/node/labels.ts";
+import { claimantOf } from "../registration/machine/validate.ts";
+import { labelRefusal } from "../registration/node/labels.ts";
+import { designFor } from "../registration/node/node-plan.ts";
 import { type AdmissionCase, explainAdmission } from "./explain-admission.ts";
 import { blocked, type Finding, passed, skipped } from "./findings.ts";
 
 export interface Case extends AdmissionCase {
-  readonly name: string;
   readonly nodeName: string;
-  readonly machine: Machine | undefined;
   /** Holds this host's objects and no others. */
   readonly fleet: Fleet;
-  readonly pool: LabelSource | undefined;
   readonly csrs: readonly Csr[];
   readonly readCsr: ReadCsr;
   readonly fleetSize: number;
@@ -47,7 +47,7 @@ function* walk(seen: Case): Generator<Finding> {
   const isLinkers =
     host === undefined && machine !== undefined && !isHostMachine(machine, fleet) && seen.asking.length === 0;
   if (isLinkers) yield* (["request", "admission"] as const).map((step) => skipped(step, "this Machine has no Host"));
-  else if (host === undefined && machine !== undefined && seen.asking.length === 0) {
+  else if (stateOf(seen).state === "orphaned" && seen.asking.length === 0) {
     yield blocked(
       "admission",
       refuse("NotListed", "its Host was deleted"),
@@ -60,14 +60,15 @@ function* walk(seen: Case): Generator<Finding> {
   if (host?.spec?.role === "Bastion")
     return yield skipped("client certificate", "a Bastion gets no certificate or Node");
 
-  const view = isLinkers || seen.policy.certificates === "MachineApprover" ? { ...seen, machine } : undefined;
+  const view =
+    isLinkers || seen.policy.certificates === "MachineApprover" ? { ...seen, machine, node: seen.node } : undefined;
   yield view === undefined ? clientCertificate(seen) : stockClientCertificate(view, seen);
   yield* explainNode(seen, machine);
   yield servingCertificate(seen, view);
   yield* explainLabels(seen, machine);
 }
 
-function* explainClaim({ host, fleet }: Case, machine: Machine, isLinkers: boolean): Generator<Finding> {
+function* explainClaim({ fleet }: Case, machine: Machine, isLinkers: boolean): Generator<Finding> {
   const keys = [ANNOTATIONS.hostname, ANNOTATIONS.internalDNS, ANNOTATIONS.internalIP, ANNOTATIONS.externalIP];
   const claimed = keys.flatMap((key) => machine.metadata.annotations?.[key] ?? []);
   const addresses = machine.status?.addresses ?? [];
@@ -79,8 +80,8 @@ function* explainClaim({ host, fleet }: Case, machine: Machine, isLinkers: boole
     yield blocked("annotations", refuse("AwaitingClaim", "the Machine has no address annotation"), annotate);
   }
 
-  const promotion = promote({ machine, host }, fleet);
-  const refusal = recordedRefusal(machine, CONDITIONS.addressesValid) ?? promotion.refusal;
+  const promotion = promote(claimantOf(machine, fleet), fleet);
+  const refusal = promotion.refusal ?? recordedRefusal(machine, CONDITIONS.addressesValid);
   yield refusal === undefined ? passed("validation", "within the policy") : blocked("validation", refusal);
   const isPromoted = promotion.addresses.every(
     ({ type, address }) => type === "InternalDNS" || addressesOfType(machine, type).includes(address),
@@ -169,13 +170,13 @@ function approveCommand({ metadata }: Csr): string {
   return `oc adm certificate approve ${metadata.name}`;
 }
 
-function* explainLabels({ node, host, pool, policy }: Case, machine: Machine): Generator<Finding> {
+function* explainLabels({ node, fleet }: Case, machine: Machine): Generator<Finding> {
   if (node === undefined) return;
-  const design = designNode({ node, machine, host, pool, policy });
+  const design = designFor(node, machine, fleet);
   const { labels, taints } = design;
-  for (const [key, { value, source }] of labels) yield passed("labels", `${key}=${value} from ${source}`);
+  for (const [key, { value, source }] of labels) yield passed("labels", `${key}=${value} from ${source.name}`);
   for (const { value: taint, source } of taints.values()) {
-    yield passed("labels", `taint ${taint.key}=${taint.value ?? ""}:${taint.effect} from ${source}`);
+    yield passed("labels", `taint ${taint.key}=${taint.value ?? ""}:${taint.effect} from ${source.name}`);
   }
   const refusal = labelRefusal(design);
   if (refusal !== undefined) yield { step: "labels", state: "note", message: `${refusal.reason}: ${refusal.message}` };

@@ -20,7 +20,6 @@ export function skipped(step: Step, message: string): Finding {
 }
 
 /** The reason's own remedy serves unless the case allows a more exact one. */
-export function blocked(step: Step, { reason, message }: Refusal, remedy: string = REASONS[reason].remedy): Finding {
-  const holder = / belongs to \w+ (\S+)$/.exec(message)?.[1];
+export function blocked(step: Step, { reason, message, holder }: Refusal, remedy: string = REASONS[reason].remedy): Finding {
   return { step, state: "blocked", reason, message, remedy: remedy.replace("HOLDER", holder ?? "HOLDER") };
 }

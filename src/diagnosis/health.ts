@@ -1,9 +1,9 @@
 /** The checks of `rollcall doctor` that look at the fleet. Each gives one line for each host that fails it. */
-import type { Host } from "../api/host.ts";
+import type { Host, Pin } from "../api/host.ts";
 import type { ClusterNetwork } from "../api/objects.ts";
 import type { Policy } from "../fleet/policy.ts";
 import { checkInternalIP, checkName } from "../fleet/rules.ts";
-import { pinOf } from "../host/pin.ts";
+import { activePin, stateOf } from "../host/state.ts";
 import { parseAddress } from "../net/address.ts";
 
 const HOUR_MS = 60 * 60_000;
@@ -34,8 +34,8 @@ export function tooSmallMtu(hosts: readonly Host[], network: ClusterNetwork | un
 }
 
 export function nearExpiry(hosts: readonly Host[], now: Date): string[] {
-  return active(hosts).flatMap(({ metadata, status }) => {
-    const isFirstDay = now.getTime() - Date.parse(status?.admittedAt ?? "") < 24 * HOUR_MS;
+  return active(hosts).flatMap(({ metadata, status, pin }) => {
+    const isFirstDay = now.getTime() - Date.parse(pin.admittedAt) < 24 * HOUR_MS;
     const limit = now.getTime() + (isFirstDay ? FIRST_DAY_NEAR_EXPIRY_MS : NEAR_EXPIRY_MS);
     const ends = { client: status?.clientCertificateExpiresAt, serving: status?.servingCertificateExpiresAt };
     return Object.entries(ends).flatMap(([kind, end]) =>
@@ -45,12 +45,15 @@ export function nearExpiry(hosts: readonly Host[], now: Date): string[] {
 }
 
 export function goneQuiet(hosts: readonly Host[], now: Date): string[] {
-  return active(hosts).flatMap(({ metadata, status }) => {
-    const last = status?.lastCheckIn ?? status?.admittedAt ?? "";
+  return active(hosts).flatMap(({ metadata, status, pin }) => {
+    const last = status?.lastCheckIn ?? pin.admittedAt;
     return now.getTime() - Date.parse(last) > QUIET_AFTER_MS ? `${metadata.name}: last checked in at ${last}` : [];
   });
 }
 
-function active(hosts: readonly Host[]): Host[] {
-  return hosts.filter((host) => pinOf(host) !== undefined && !host.spec?.blocked);
+function active(hosts: readonly Host[]): (Host & { pin: Pin })[] {
+  return hosts.flatMap((host) => {
+    const pin = activePin(stateOf({ host }));
+    return pin === undefined ? [] : { ...host, pin };
+  });
 }

@@ -2,8 +2,9 @@
 import { CONDITIONS, findCondition } from "../api/conditions.ts";
 import { type Host, PHASES } from "../api/host.ts";
 import type { JoinRequest } from "../api/join-request.ts";
-import { pinOf } from "../host/pin.ts";
-import { firstLabel } from "../net/dns-name.ts";
+import { hostForName } from "../host/names.ts";
+import { phaseOf, pinOf, stateOf } from "../host/state.ts";
+import { pinTerms } from "../host/upkeep.ts";
 
 export const STATES = [...PHASES, "Unlisted"] as const;
 
@@ -19,14 +20,14 @@ export interface HostRow {
 
 export function rowsOf(hosts: readonly Host[], requests: readonly JoinRequest[]): HostRow[] {
   const byName = new Map(hosts.map((host) => [host.metadata.name, host]));
-  const byKey = new Map(hosts.map((host) => [host.status?.keyFingerprint, host]));
+  const byKey = new Map(hosts.map((host) => [pinTerms(host).keyFingerprint, host]));
   const refused = requests
     .filter((request) => request.status?.nodeName && findCondition(request, CONDITIONS.admitted)?.status === "False")
     .toSorted((a, b) => (a.metadata.creationTimestamp ?? "").localeCompare(b.metadata.creationTimestamp ?? ""));
   const newest = new Map<string, JoinRequest>();
   for (const request of refused) {
     const { nodeName = "", keyFingerprint } = request.status ?? {};
-    const host = byKey.get(keyFingerprint) ?? byName.get(nodeName) ?? byName.get(firstLabel(nodeName));
+    const host = byKey.get(keyFingerprint) ?? hostForName(nodeName, { host: (name) => byName.get(name) });
     newest.set(host?.metadata.name ?? nodeName, request);
   }
   const unlisted = [...newest].filter(([name]) => !byName.has(name));
@@ -41,15 +42,10 @@ export function rowsOf(hosts: readonly Host[], requests: readonly JoinRequest[])
 function rowOf(host: Host, request: JoinRequest | undefined): HostRow {
   const { name } = host.metadata;
   const own = host.status?.conditions?.find(({ status }) => status === "False");
-  const { reason, message } = (pinOf(host) && own) ?? cause(request) ?? own ?? {};
-  return { name, state: stateOf(host), host, request, reason, message };
-}
-
-/** A decision shows at once, before the controller has brought the status up to date. */
-function stateOf(host: Host): HostRow["state"] {
-  if (host.spec?.blocked) return "Blocked";
-  if (pinOf(host) === undefined) return host.spec?.replacement ? "Replacing" : "Listed";
-  return host.status?.phase === "Joined" ? "Joined" : "Admitted";
+  // A decision shows at once, before the controller has brought the status up to date.
+  const state = stateOf({ host });
+  const { reason, message } = (pinOf(state) && own) ?? cause(request) ?? own ?? {};
+  return { name, state: phaseOf(state), host, request, reason, message };
 }
 
 function cause(request: JoinRequest | undefined): Pick<HostRow, "reason" | "message"> | undefined {

@@ -1,27 +1,32 @@
 import type { TrackedCsr } from "../api/csr.ts";
 import type { Host, Placement } from "../api/host.ts";
-import { ANNOTATIONS, MACHINE_NAMESPACE } from "../api/names.ts";
+import type { MachineKind } from "../api/machine-kind.ts";
+import { ANNOTATIONS } from "../api/names.ts";
 import type { Machine, Node, ServiceAccount } from "../api/objects.ts";
-import { firstLabel } from "../net/dns-name.ts";
+import type { Retirements } from "../host/retirement.ts";
+import type { HostState, Target } from "../host/state.ts";
 import type { Policy } from "./policy.ts";
 
 /** All that a decision may look at. Every look-up is by key or by index, so none grows with the fleet. */
 export interface Fleet {
   readonly policy: Policy;
+  readonly machineKind: MachineKind;
+  readonly retirements: Retirements;
 
   host(name: string): Host | undefined;
-  /** The Hosts that have pinned or retired this key. */
-  hostsWithKey(fingerprint: string): readonly Host[];
+  /** What `src/host` needs to know about the host of this name, which need not have a Host. */
+  records(name: string): Target;
+  state(name: string): HostState;
+  /** The Host that has this key pinned. */
+  hostWithKey(fingerprint: string): Host | undefined;
   /** The Hosts whose pinned key presented this serial. */
   hostsWithSerial(serial: string): readonly Host[];
   hostOfNode(nodeName: string): Host | undefined;
-  /** Whether `rollcall remove` ever took out a node of this name. */
-  isNodeRemoved(nodeName: string): boolean;
-  /** Whether it took out a host with this key, under whatever name. */
-  isKeyRemoved(fingerprint: string): boolean;
   account(host: string): ServiceAccount | undefined;
   /** A pool may still hold a host whose Host is deleted. */
   placement(host: string): Placement | undefined;
+  /** False if HostPools may exist that we are not allowed to see. */
+  readonly knowsPools: boolean;
 
   /** The Machine that has, or would have, a Host of this name. */
   machine(name: string): Machine | undefined;
@@ -39,18 +44,8 @@ export interface Fleet {
   csrsBy(user: string): readonly TrackedCsr[];
 }
 
-/** A Host named `w07` accepts the node name `w07` or `w07.<domain>`. */
-export function acceptsName(hostName: string, nodeName: string): boolean {
-  return hostName === nodeName || hostName === firstLabel(nodeName);
-}
-
-/** The Host that a node name belongs to: the one that pinned it, else the exact name, else the first label. */
-export function hostForName(nodeName: string, fleet: Fleet): Host | undefined {
-  return fleet.hostOfNode(nodeName) ?? fleet.host(nodeName) ?? fleet.host(firstLabel(nodeName));
-}
-
 export function hostOfMachine({ metadata }: Machine, fleet: Fleet): Host | undefined {
-  return metadata.namespace === MACHINE_NAMESPACE ? fleet.host(metadata.name) : undefined;
+  return metadata.namespace === fleet.machineKind.namespace ? fleet.host(metadata.name) : undefined;
 }
 
 /** Whether the Machine is a Host's, or was before that Host was deleted. */
@@ -67,4 +62,9 @@ export function linkedNode(machine: Machine | undefined, fleet: Pick<Fleet, "nod
   const ref = machine?.status?.nodeRef;
   const node = fleet.node(ref?.name ?? "");
   return node?.metadata.uid === ref?.uid ? node : undefined;
+}
+
+/** The state of the host whose Machine this is. A Machine outside the hosts' namespace is no host's. */
+export function stateOfMachine({ metadata }: Machine, fleet: Fleet): HostState {
+  return metadata.namespace === fleet.machineKind.namespace ? fleet.state(metadata.name) : { state: "unlisted" };
 }

@@ -15,13 +15,15 @@ export interface Policy {
   readonly nodeLabels: Readonly<Record<"controlPlane" | "worker", Readonly<Record<string, string>>>>;
   /** The domain under which the API and ingress names lie, where the cluster says. */
   readonly clusterDomain: string | undefined;
-  /** Set if a network cannot be read. Skipping it could widen the policy, so no new claim passes meanwhile. */
+  /** False while the cluster has no RollcallConfig. Then nobody is let in or adopted, and no Node loses anything. */
+  readonly exists: boolean;
+  /** Set if the RollcallConfig is missing or a network in it cannot be read. No new claim passes meanwhile. */
   readonly problem: string | undefined;
 }
 
 export function policyFrom(config?: RollcallConfig, infrastructure?: Infrastructure, network?: ClusterNetwork): Policy {
   const spec = config?.spec ?? {};
-  let problem: string | undefined;
+  let problem = config === undefined ? "there is no RollcallConfig" : undefined;
   const networks = (field: string, texts: readonly string[] = []) =>
     texts.flatMap((text) => {
       const parsed = parseNetwork(text);
@@ -37,6 +39,7 @@ export function policyFrom(config?: RollcallConfig, infrastructure?: Infrastruct
   };
   return {
     ...parsed,
+    exists: config !== undefined,
     problem,
     domains: spec.domains ?? [],
     // Deleting a strict config must not let in what it kept out.

@@ -1,7 +1,7 @@
 /** What the policy says about one address or one name, whoever claims it. */
 import { type Refusal, refuse } from "../api/reasons.ts";
+import { isReservedName } from "../host/names.ts";
 import { type Address, unusableRange } from "../net/address.ts";
-import { firstLabel, isWithin } from "../net/dns-name.ts";
 import { findNetwork, type Network } from "../net/network.ts";
 import type { Policy } from "./policy.ts";
 
@@ -18,21 +18,12 @@ export function checkExternalIP(address: Address, policy: Policy): Refusal | und
 }
 
 export function checkName(name: string, policy: Policy): Refusal | undefined {
-  if (isReservedName(name, policy)) return refuse("NameReserved", `no node may be named ${name}`);
+  if (isReservedName(name, policy.clusterDomain)) return refuse("NameReserved", `no node may be named ${name}`);
   const { domains } = policy;
   if (domains.length === 0 || !name.includes(".") || domains.some((domain) => name.endsWith(`.${domain}`))) {
     return undefined;
   }
   return refuse("NameOutsideDomains", `${name} is outside domains [${domains.join(", ")}]`);
-}
-
-const RESERVED_LABELS = new Set(["localhost", "localhost4", "localhost6", "api", "api-int", "kubernetes"]);
-
-export function isReservedName(name: string, { clusterDomain }: Policy): boolean {
-  const isIngress = clusterDomain === undefined ? /^[^.]+\.apps\./.test(name) : isWithin(name, `apps.${clusterDomain}`);
-  const isService = ["svc", "cluster.local", "localhost"].some((suffix) => name.endsWith(`.${suffix}`));
-  // A name of digits and dots reads as an IP address wherever it is used.
-  return RESERVED_LABELS.has(firstLabel(name)) || isIngress || isService || /^\d+(\.\d+){3}$/.test(name);
 }
 
 function checkNotReserved(address: Address, policy: Policy): Refusal | undefined {

@@ -4,7 +4,7 @@ import { API_VERSION, LABELS } from "../api/names.ts";
 import { recordedPin } from "../host/pin.ts";
 import { writeCsv } from "./csv.ts";
 import { ownAnnotations } from "./fields.ts";
-import { stateOf, unlessEmpty } from "./state.ts";
+import { decisionsOf, unlessEmpty } from "./state.ts";
 
 export function hostList(items: readonly Host[]): object {
   return { apiVersion: "v1", kind: "List", items };
@@ -32,7 +32,7 @@ export function csvBackup(hosts: readonly Host[]): string {
         taints: spec.taints?.map(({ key, value, effect }) => `${key}${value ? `=${value}` : ""}:${effect}`).join(","),
         hostLabels: pairs(hostLabels),
         hostAnnotations: json(ownAnnotations(metadata.annotations)),
-        rollcallState: json(stateOf(host)),
+        rollcallState: json(decisionsOf(host)),
       };
     }),
   );

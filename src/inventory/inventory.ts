@@ -1,8 +1,9 @@
 /** From an inventory file to Hosts, or to every problem that it has. */
-import { canonicalMatch, type Host, type Proof, PROOF_FIELDS } from "../api/host.ts";
+import { canonicalMatch, type Host, type Proof } from "../api/host.ts";
 import { InputError } from "../api/input-error.ts";
 import { API_VERSION, LABELS } from "../api/names.ts";
-import { pinOf } from "../host/pin.ts";
+import { proofsIn } from "../host/proofs.ts";
+import { approvalOf, pinOf, stateOf } from "../host/state.ts";
 import { BadCell, CELL_READERS } from "./cells.ts";
 import { type Column, COLUMNS, MAX_INVENTORY_HOSTS, type Row, tooManyHosts } from "./columns.ts";
 import { readCsv } from "./csv.ts";
@@ -91,9 +92,9 @@ function hostOf(values: Values): Entry["host"] {
 export function neverAdmitted(entries: readonly Entry[], admitBy: readonly Proof[]): string[] {
   return entries.flatMap(({ place, host }) => {
     const match = canonicalMatch(host.spec?.match);
-    const has = (proof: Proof) => match[PROOF_FIELDS[proof]] !== undefined;
-    if (admitBy.some(has) || pinOf(host) !== undefined || host.spec?.approval !== undefined) return [];
-    const unused = (Object.keys(PROOF_FIELDS) as Proof[]).filter(has);
+    const state = stateOf({ host });
+    if (proofsIn(match, admitBy).length > 0 || (pinOf(state) ?? approvalOf(state)) !== undefined) return [];
+    const unused = proofsIn(match);
     const remedy = unused.length > 0 ? `add ${unused.join(" or ")} to admitBy` : "give it a serial";
     const { name } = host.metadata;
     return [

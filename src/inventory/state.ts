@@ -8,7 +8,7 @@ export const DECISIONS = ["blocked", "approval", "replacement", "retired"] as co
 export const State = v.strictObject({ ...v.pick(HostSpec, DECISIONS).entries, pin: v.optional(Pin) });
 export type State = v.InferOutput<typeof State>;
 
-export function stateOf(host: Host): State {
+export function decisionsOf(host: Host): State {
   const { blocked, approval, replacement, retired } = host.spec ?? {};
   return defined({ blocked, approval, replacement, retired, pin: recordedPin(host) });
 }

@@ -1,15 +1,15 @@
 /** A Host's status apart from its pin: how far it has come, and what it waits for. */
 import { CONDITIONS, findCondition, withConditions } from "../api/conditions.ts";
 import type { TrackedCsr } from "../api/csr.ts";
-import type { Host, HostStatus, Phase } from "../api/host.ts";
+import type { Host, HostStatus } from "../api/host.ts";
 import { ANNOTATIONS, HOST_USER_PREFIX, NODE_USER_PREFIX, SERVING_SIGNER } from "../api/names.ts";
 import { addressesOfType, type Machine } from "../api/objects.ts";
 import { isReason, type Refusal, refuse } from "../api/reasons.ts";
 import { hasClaim } from "../fleet/claim.ts";
 import { type Fleet, linkedNode } from "../fleet/fleet.ts";
-import { pinOf } from "../host/pin.ts";
+import { checkStaleNode } from "../host/stale-node.ts";
+import { hasExpired, isBlocked, openReplacement, phaseOf, pinOf, stateOf, type Target } from "../host/state.ts";
 import { judgeCsr, type ReadCsr } from "./csr/approve.ts";
-import { staleNode } from "./machine/link.ts";
 import { labelRefusal } from "./node/labels.ts";
 import { planNode } from "./node/node-plan.ts";
 
@@ -29,12 +29,14 @@ export function recordedRefusal(object: Parameters<typeof findCondition>[0], typ
 
 export function planHostStatus(host: Host, surroundings: Surroundings): HostStatus {
   const { fleet, now } = surroundings;
-  const isPinned = pinOf(host) !== undefined;
-  const machine = isPinned ? fleet.machine(host.metadata.name) : undefined;
+  const records = fleet.records(host.metadata.name);
+  const state = stateOf(records);
+  const isPinned = pinOf(state) !== undefined;
+  const machine = isPinned ? records.machine : undefined;
   const facts = isPinned ? { ...host.status, ...observe(host, machine, fleet) } : {};
 
-  const missing = isPinned ? missingAfterPin(host, facts, machine, surroundings) : missingPin(host, surroundings);
-  const blocker = host.spec?.blocked ? refuse("Blocked", "this host is blocked") : missing;
+  const missing = isPinned ? missingAfterPin(host, facts, machine, surroundings) : missingPin(records, surroundings);
+  const blocker = isBlocked(state) ? refuse("Blocked", "this host is blocked") : missing;
   const node = linkedNode(machine, fleet);
   const design = node && planNode(node, fleet)?.design;
   const joined = { ...(blocker ?? { ok: true, reason: "Joined", message: "" }) };
@@ -48,13 +50,7 @@ export function planHostStatus(host: Host, surroundings: Surroundings): HostStat
     now,
   );
   const pool = fleet.placement(host.metadata.name)?.membership;
-  return { ...facts, pool, phase: phaseOf(host, blocker), conditions };
-}
-
-function phaseOf(host: Host, blocker: Refusal | undefined): Phase {
-  if (host.spec?.blocked) return "Blocked";
-  if (pinOf(host) !== undefined) return blocker === undefined ? "Joined" : "Admitted";
-  return host.spec?.replacement === undefined ? "Listed" : "Replacing";
+  return { ...facts, pool, phase: phaseOf(state, blocker === undefined), conditions };
 }
 
 /** The later of two times in RFC 3339 and UTC. */
@@ -101,12 +97,11 @@ function createdAt(csr: TrackedCsr): string {
   return csr.metadata.creationTimestamp ?? "";
 }
 
-function missingPin(host: Host, { fleet, now, lastRefusal }: Surroundings): Refusal {
-  const replacement = host.spec?.replacement;
+function missingPin(records: Target, { now, lastRefusal }: Surroundings): Refusal {
+  const replacement = openReplacement(stateOf(records));
   if (replacement === undefined) return lastRefusal ?? refuse("NeverHeardFrom");
-  const node = fleet.node(replacement.nodeName ?? "");
-  if (node !== undefined && node.metadata.uid !== replacement.nodeUID) return staleNode(node);
-  return refuse(now > new Date(replacement.expiresAt) ? "ReplacementExpired" : "AwaitingReplacement");
+  const waiting = refuse(hasExpired(replacement, now) ? "ReplacementExpired" : "AwaitingReplacement");
+  return checkStaleNode(records.node, records) ?? waiting;
 }
 
 function missingAfterPin(

@@ -3,7 +3,7 @@ import { expect } from "vitest";
 import { BootedHost, type BootedHostOptions } from "../lab/boot/booted-host.ts";
 import type { Json } from "../lab/cluster/client.ts";
 import type { Cluster } from "../lab/cluster/cluster.ts";
-import { bundle, install } from "../lab/cluster/rollcall.ts";
+import { install, rollcallCommand } from "../lab/cluster/rollcall.ts";
 import { writeFiles } from "../lab/hosts/host-files.ts";
 import type { Network } from "../lab/hosts/network.ts";
 import { approveCsr, CSRS } from "../lab/stand-ins/kubelet-csrs.ts";
@@ -13,7 +13,7 @@ import { mustRun } from "../lab/support/processes.ts";
 export const BOOT = { timeoutMs: 45_000, intervalMs: 200 };
 
 export function rollcall(cluster: Cluster, ...args: string[]): Promise<string> {
-  return mustRun([process.execPath, bundle("rollcall"), ...args], { env: { KUBECONFIG: cluster.adminKubeconfig } });
+  return mustRun(rollcallCommand(...args), { env: { KUBECONFIG: cluster.adminKubeconfig } });
 }
 
 /** Installs what `render` writes for an inventory that lists w01. */

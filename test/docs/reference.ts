@@ -5,7 +5,7 @@ import { REASONS, STEPS } from "../../src/api/reasons.ts";
 import { CORE_DEFINITIONS, crd } from "../../src/install/manifests/crds.ts";
 import { HOST_POOL_DEFINITION } from "../../src/pools/api/host-pool.ts";
 import { POOL_REASONS } from "../../src/pools/api/reasons.ts";
-import { bundle } from "../lab/cluster/rollcall.ts";
+import { rollcallCommand } from "../lab/cluster/rollcall.ts";
 import { mustRun } from "../lab/support/processes.ts";
 
 const GENERATED = "<!-- Written from the code by test/docs/reference.ts. -->";
@@ -22,7 +22,7 @@ async function page(...blocks) {
 
 /** The help of a command and of every command under it. */
 async function help(path) {
-  const text = await mustRun([process.execPath, bundle("rollcall"), ...path, "--help"]);
+  const text = await mustRun(rollcallCommand(...path, "--help"));
   const sections = text
     .split("\n\n")
     .filter((section) => /^(?!Options|Global|Arguments|Examples|Usage)[\w ]+:\n/.test(section));

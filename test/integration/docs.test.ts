@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { blocks, commands, PAGES, read } from "../docs/markdown.ts";
 import { createObjects } from "../lab/cluster/manifests.ts";
-import { bundle, startRollcall } from "../lab/cluster/rollcall.ts";
+import { bundle, CLI_NODE, startRollcall } from "../lab/cluster/rollcall.ts";
 import { writeFiles } from "../lab/hosts/host-files.ts";
 import { pool, standIn } from "../lab/stand-ins/kinds.ts";
 import { kubernetesBinary } from "../lab/support/binaries.ts";
@@ -38,7 +38,7 @@ beforeAll(async () => {
       wait | recover) set -- "$@" --timeout=1s ;;
     esac
     case $* in *--watch*) stop="timeout --foreground --preserve-status 3" ;; esac
-    exec $stop ${process.execPath} ${bundle("rollcall")} "$@"`;
+    exec $stop ${CLI_NODE} ${bundle("rollcall")} "$@"`;
   await writeFiles(
     dir,
     { "bin/rollcall": rollcall, "bin/oc": `#!/bin/sh\nexec ${await kubernetesBinary("kubectl")} "$@"` },

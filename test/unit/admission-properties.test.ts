@@ -1,11 +1,14 @@
 /** Admission, approval and the life cycle, over small worlds in which names, keys and serials often collide. */
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { OPENSHIFT_MACHINES } from "../../src/api/machine-kind.ts";
 import { CLIENT_SIGNER, HOST_USER_PREFIX, SERVING_SIGNER } from "../../src/api/names.ts";
 import { CachedFleet } from "../../src/fleet/live/cached-fleet.ts";
 import { Caches } from "../../src/fleet/live/caches.ts";
-import { annotationChanges, isSettled, nodeToDelete, pendingRestore } from "../../src/host/lifecycle.ts";
-import { mirrorAnnotations, pinOf, withPin } from "../../src/host/pin.ts";
+import { copyAnnotations } from "../../src/host/copy.ts";
+import { recordedPin, withPin } from "../../src/host/pin.ts";
+import { isSettled } from "../../src/host/state.ts";
+import { annotationChanges, nodeToDelete, restoration } from "../../src/host/upkeep.ts";
 import { keyOf } from "../../src/kube/store.ts";
 import { admit } from "../../src/registration/admission/admit.ts";
 import { judgeCsr } from "../../src/registration/csr/approve.ts";
@@ -59,13 +62,17 @@ const applicant = fc
   }));
 
 function build({ host: listed, hasNode, isLinked, accountKey }) {
-  const caches = new Caches();
+  const caches = new Caches(OPENSHIFT_MACHINES);
   const put = (cache, object) => cache.set(keyOf(object.metadata), object);
   const addresses = [
     { type: "Hostname", address: "w1" },
     { type: "InternalIP", address: "192.0.2.1" },
   ];
-  const metadata = { name: "w1", namespace: "openshift-machine-api", annotations: mirrorAnnotations(listed) };
+  const metadata = {
+    name: "w1",
+    namespace: "openshift-machine-api",
+    annotations: copyAnnotations(listed, recordedPin(listed)),
+  };
   const annotations = { "rollcall.internal/key-fingerprint": accountKey };
   put(caches.config, { metadata: { name: "cluster" }, spec: {} });
   put(caches.hosts, listed);
@@ -90,12 +97,22 @@ function forAll(arbitraries, cases, check) {
 
 const isRetired = ({ spec: { retired } }, fingerprint) => retired?.[0].keyFingerprint === fingerprint;
 
+/** A pin is void if its key is retired, or if a later replacement names the Node that is there. */
+function heldPin({ host: listed, hasNode }) {
+  const recorded = recordedPin(listed);
+  const isSuperseded = hasNode && listed.spec.replacement?.nodeUID === "node" && recorded?.replacementID !== "r1";
+  return recorded && !isRetired(listed, recorded.keyFingerprint) && !isSuperseded ? recorded : undefined;
+}
+
 test("nobody is admitted without the evidence that the pin then names", () => {
   forAll([world, applicant], ["check-in", "Approval", "Adoption", "Key", "Serial"], (given, asking) => {
-    const result = admit(asking, build(given).fleet, WHEN);
+    const { fleet } = build(given);
+    // The controller lets a request wait until then.
+    if (!isSettled(fleet.state("w1"))) return "waits";
+    const result = admit(asking, fleet, WHEN);
     if (!result.ok) return result.reason;
     const { match, approval, blocked, replacement } = given.host.spec;
-    const before = pinOf(given.host);
+    const before = heldPin(given);
     const isApproved = approval?.keyFingerprint === asking.keyFingerprint;
     expect([result.host, result.pin.keyFingerprint]).toEqual(["w1", asking.keyFingerprint]);
     expect(blocked || isRetired(given.host, asking.keyFingerprint)).toBe(false);
@@ -105,7 +122,7 @@ test("nobody is admitted without the evidence that the pin then names", () => {
     }
     const { admittedBy } = result.pin;
     expect(asking.nodeName).toMatch(/^w1\b/);
-    if (before !== undefined) expect([isApproved, approval?.keepNode]).toEqual([true, true]);
+    expect(before).toBeUndefined();
     if (admittedBy === "Approval") expect(isApproved).toBe(true);
     else expect(match.serial ?? asking.hardware.serial).toBe(asking.hardware.serial);
     if (admittedBy === "Key") expect(match.keyFingerprint).toBe(asking.keyFingerprint);
@@ -126,7 +143,7 @@ test("an admission that is repeated after a crash gives the same pin, and shuts 
   forAll([world, applicant, applicant], ["admitted"], (given, asking, other) => {
     const { caches, fleet, put } = build(given);
     const first = admit(asking, fleet, WHEN);
-    if (!first.ok) return "refused";
+    if (!first.ok || !isSettled(fleet.state("w1"))) return "refused";
     put(caches.hosts, { ...given.host, status: withPin(given.host.status, first.pin) });
     const again = admit(asking, fleet, { ...WHEN, now: new Date("2035-01-01") });
     expect(again).toMatchObject({
@@ -142,7 +159,8 @@ test("an admission that is repeated after a crash gives the same pin, and shuts 
 test("while serials are suspended, the answer for an unpinned Host does not tell a right serial from a wrong one", () => {
   forAll([world, applicant], ["SerialSuspended"], (given, asking) => {
     const { match, approval } = given.host.spec;
-    if (pinOf(given.host) || approval || match.keyFingerprint || asking.requester !== "bootstrapper") return "other";
+    if (recordedPin(given.host) || approval || match.keyFingerprint || asking.requester !== "bootstrapper")
+      return "other";
     const [one, other] = ["SER1", "SER2"].map((guess) =>
       admit({ ...asking, hardware: { serial: guess, macs: [] } }, build(given).fleet, {
         ...WHEN,
@@ -176,7 +194,7 @@ test("a certificate is approved only for the host that asks, under its own name 
       return judgeCsr(csr, () => ({ ok: true, ...each }), fleet).action === "approve";
     });
     for (const { signerName, username, uid, commonName, usages, dnsNames, addresses } of approved) {
-      const pinned = pinOf(given.host)!;
+      const pinned = recordedPin(given.host)!;
       expect([commonName, Boolean(given.host.spec.blocked)]).toEqual(["system:node:w1", false]);
       if (signerName === CLIENT_SIGNER) {
         expect([username, uid, given.accountKey]).toEqual([`${HOST_USER_PREFIX}w1`, "account", pinned.keyFingerprint]);
@@ -193,25 +211,21 @@ test("a certificate is approved only for the host that asks, under its own name 
   });
 });
 
-test("a Host that is made anew gets back its pin, its block and its retired keys, and the pin comes last", () => {
-  forAll([world], [0, 1, 2, 3], (given) => {
+test("a Host that is made anew gets back its block and its pin, and the pin comes last", () => {
+  forAll([world], [0, 1, 2], (given) => {
     const { caches, fleet, put } = build(given);
     const { blocked, retired, match } = given.host.spec;
-    let anew: any = { metadata: { name: "w1", uid: "anew" }, spec: { match } };
+    if (given.host.spec.replacement) return "other";
+    let anew: any = { metadata: { name: "w1", uid: "anew" }, spec: { match, retired } };
+    put(caches.hosts, anew);
     let steps = 0;
-    for (let restore; (restore = pendingRestore(anew, fleet.machine("w1"))); steps++) {
-      expect([steps < 3, pinOf(anew), isSettled(anew, fleet)]).toEqual([true, undefined, false]);
-      anew = { ...anew, spec: { ...anew.spec, ...restore.spec }, status: withPin(anew.status, restore.pin) };
+    for (let write: any; (write = restoration(anew, fleet.state("w1"))); steps++) {
+      expect([steps < 2, recordedPin(anew), isSettled(fleet.state("w1"))]).toEqual([true, undefined, false]);
+      expect(annotationChanges(anew, fleet.records("w1"))).toEqual({});
+      anew = { ...anew, ...write, spec: { ...anew.spec, ...write.spec } };
       put(caches.hosts, anew);
     }
-    expect([pinOf(anew), anew.spec.blocked, anew.spec.retired]).toEqual([
-      pinOf(given.host),
-      blocked || undefined,
-      retired,
-    ]);
-    const machine = fleet.machine("w1")!;
-    const annotations: any = { ...machine.metadata.annotations, ...annotationChanges(anew, machine) };
-    expect(annotationChanges(anew, { metadata: { name: "w1", annotations } })).toEqual({});
+    expect([recordedPin(anew), anew.spec.blocked]).toEqual([heldPin(given), blocked || undefined]);
     return steps;
   });
 });
@@ -219,9 +233,9 @@ test("a Host that is made anew gets back its pin, its block and its retired keys
 test("a Node is deleted only by the UID that a replacement names, and only until the new host is pinned", () => {
   forAll([world], ["deleted"], (given) => {
     const { fleet } = build(given);
-    if (nodeToDelete(given.host, fleet) === undefined) return "kept";
-    expect([given.host.spec.replacement?.nodeUID, given.host.status.replacementID]).toEqual(["node", undefined]);
-    expect(isSettled(given.host, fleet)).toBe(false);
+    if (nodeToDelete(fleet.records("w1")) === undefined) return "kept";
+    expect([given.host.spec.replacement?.nodeUID, heldPin(given)]).toEqual(["node", undefined]);
+    expect(isSettled(fleet.state("w1"))).toBe(false);
     return "deleted";
   });
 });

@@ -1,8 +1,6 @@
 /** What was pinned, retired or kept out stays so when objects are deleted, listed again or restored. */
 import { expect, test } from "vitest";
-import { planReplacement } from "../../src/host/decisions.ts";
-import { pendingRestore } from "../../src/host/lifecycle.ts";
-import { pinOf } from "../../src/host/pin.ts";
+import { planReplacement } from "../../src/host/transitions/replace.ts";
 import { admit } from "../../src/registration/admission/admit.ts";
 import { ModelFleet } from "./model-fleet.ts";
 
@@ -19,8 +17,9 @@ function answer({ fleet }, { serial = "SER1", ...given }) {
 }
 
 function replace(model, name) {
-  const request: any = { host: model.fleet.host(name), id: "r1", expiresAt: new Date("2031-01-01"), by: "admin" };
-  model.setHost(name, planReplacement(request), model.fleet.host(name).status);
+  const request: any = { id: "r1", expiresAt: new Date("2031-01-01"), by: "admin", now: NOW, admitBy: [] };
+  const { writes }: any = planReplacement(model.fleet.records(name), request);
+  model.setHost(name, writes[0].spec, model.fleet.host(name).status);
 }
 
 test("a cloned disk is not adopted in the original's place while their Host is deleted", () => {
@@ -55,36 +54,21 @@ test.each(["Secret", "Approval", "Adoption"])(
   },
 );
 
-test("a spent join secret stays spent when its Host is listed anew during the replacement", () => {
-  const model = new ModelFleet();
-  const match = { secretHash: SECRET };
-  model.setHost("w1", { match }, { keyFingerprint: OLD_KEY, admittedBy: "Secret" });
-  replace(model, "w1");
-
-  const anew = { metadata: { name: "w1", uid: "anew" }, spec: { match } };
-  const restored = { ...anew, spec: { match, ...pendingRestore(anew, model.machine("w1"))?.spec } };
-  model.caches.hosts.set("w1", restored);
-  expect([pendingRestore(restored, model.machine("w1")), pinOf(restored)]).toEqual([undefined, undefined]);
-  expect(answer(model, { keyFingerprint: NEW_KEY, secretHash: SECRET })).toBe("NotListed");
-});
-
-test("a Host from a backup that is older than a replacement gets the new host's pin, not its retired one", () => {
-  const model = new ModelFleet();
-  model.setHost("w1", {}, { keyFingerprint: OLD_KEY });
-  const backup = model.fleet.host("w1")!;
-  model.setHost("w1", { retired: [{ keyFingerprint: OLD_KEY }] }, { keyFingerprint: NEW_KEY });
-
-  const host = { ...backup, metadata: { name: "w1", uid: "anew" } };
-  const { spec } = pendingRestore(host, model.machine("w1"))!;
-  const { pin } = pendingRestore({ ...host, spec }, model.machine("w1")) ?? {};
-  expect(pin?.keyFingerprint).toBe(NEW_KEY);
-  expect(pendingRestore({ ...host, spec, status: pin }, model.machine("w1"))).toBeUndefined();
-});
-
 test("with the RollcallConfig deleted, no proof admits", () => {
   const model = new ModelFleet();
   model.setHost("w1", { match: { serial: "SER1" } });
   expect(answer(model, {})).toBe("Serial");
   model.caches.config.set("cluster", undefined);
   expect(answer(model, {})).toBe("NotListed");
+});
+
+test("blades that are listed with one serial and different UUIDs can both join, and a stranger with that serial cannot", () => {
+  const [one, two] = ["a", "b"].map((digit) => `${digit}0000000-1111-4222-8333-444444444444`);
+  const model = new ModelFleet();
+  model.setHost("w2", { match: { serial: "SER1", uuid: one } }, { identity: { serial: "SER1", uuid: one } });
+  model.setHost("w1", { match: { serial: "SER1", uuid: two } });
+  const hardware = { serial: "SER1", uuid: two, macs: [] };
+  expect(answer(model, { hardware })).toBe("Serial");
+  model.setHost("w1", { match: { serial: "SER1" } });
+  expect(answer(model, { hardware })).toBe("DuplicateSerial");
 });

@@ -18,12 +18,14 @@ function design({ host, admittedBy, labels, owned, spec, pool, tiers }: Json) {
     node: { metadata: { name: "w01", labels, annotations } },
     machine: { metadata: { name: "w01" }, spec },
     host: host && { metadata: { name: "w01" }, spec: host, status: { admittedBy } },
-    pool: pool && { name: "pool edge", labels: pool },
+    pool: pool && { kind: "pool", name: "pool edge", labels: pool },
     policy: { nodeLabels: { controlPlane: {}, worker: {}, ...tiers } },
   });
 }
 
 const labelsFor = (inputs) => Object.fromEntries([...design(inputs).labels].map(([key, { value }]) => [key, value]));
+
+const named = (name) => expect.objectContaining({ name });
 
 test("each source overrides those below it, and is named", () => {
   const all = (value, ...keys) => Object.fromEntries(keys.map((key) => [key, value]));
@@ -34,11 +36,11 @@ test("each source overrides those below it, and is named", () => {
     spec: { metadata: { labels: { d: "spec" } } },
   });
   expect(Object.fromEntries(labels)).toEqual({
-    a: { value: "config", source: "RollcallConfig's nodeLabels.worker" },
-    b: { value: "pool", source: "pool edge" },
-    [WORKER]: { value: "", source: "role Worker" },
-    c: { value: "host", source: "the Host" },
-    d: { value: "spec", source: "the Machine's spec" },
+    a: { value: "config", source: named("RollcallConfig's nodeLabels.worker") },
+    b: { value: "pool", source: named("pool edge") },
+    [WORKER]: { value: "", source: named("role Worker") },
+    c: { value: "host", source: named("the Host") },
+    d: { value: "spec", source: named("the Machine's spec") },
   });
   expect(labelsFor({ host: { role: "Worker", nodeLabels: { [WORKER]: "yes" } } })).toEqual({ [WORKER]: "yes" });
 });

@@ -3,7 +3,6 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { findCondition } from "../../src/api/conditions.ts";
 import { describeChanges } from "../../src/controller/telemetry/changes.ts";
-import { machineKey } from "../../src/fleet/live/cached-fleet.ts";
 import { heldBy } from "../../src/fleet/live/caches.ts";
 import { addressList } from "../lab/cluster/annotated.ts";
 import { ModelFleet } from "./model-fleet.ts";
@@ -53,7 +52,7 @@ const history = fc.array(
     change("add Node", fc.tuple(nodeName, fc.constantFrom(...IPS)), (model, name, ip) => model.addNode(name, [ip])),
     change("delete Node", fc.tuple(nodeName), (model, name) => model.caches.nodes.set(name, undefined)),
     change("delete Machine", fc.tuple(fc.constantFrom("c", "d")), (model, name) =>
-      model.caches.machines.set(machineKey(name), undefined),
+      model.caches.machines.set(model.caches.machineKey(name), undefined),
     ),
     change("admit b", fc.tuple(optional("b")), (model, pinned) => model.setHost("b", {}, { nodeName: pinned })),
     change("delete Host", fc.constant<[]>([]), (model) => model.caches.hosts.set("b", undefined)),

@@ -1,8 +1,10 @@
 /** A fleet in memory, in which the controller's decisions are played out with no API server. */
 import { expect } from "vitest";
-import { CachedFleet, machineKey } from "../../src/fleet/live/cached-fleet.ts";
+import { OPENSHIFT_MACHINES } from "../../src/api/machine-kind.ts";
+import { CachedFleet } from "../../src/fleet/live/cached-fleet.ts";
 import { Caches } from "../../src/fleet/live/caches.ts";
-import { mirrorAnnotations } from "../../src/host/pin.ts";
+import { copyAnnotations } from "../../src/host/copy.ts";
+import { pinOf } from "../../src/host/state.ts";
 import { mergePatch } from "../../src/kube/merge-patch.ts";
 import { planMachine } from "../../src/registration/machine/machine-status.ts";
 import { planNode } from "../../src/registration/node/node-plan.ts";
@@ -12,7 +14,7 @@ import type { Json } from "../lab/cluster/client.ts";
 const NOW = new Date("2030-01-01T00:00:00Z");
 
 export class ModelFleet {
-  readonly caches = new Caches();
+  readonly caches = new Caches(OPENSHIFT_MACHINES);
   readonly fleet = new CachedFleet(this.caches);
   #objects = 0;
 
@@ -36,7 +38,11 @@ export class ModelFleet {
     const { metadata, ...rest } = this.machine(name) ?? { metadata: this.#metadata(name, "openshift-machine-api") };
     const given = Object.entries({ ...metadata.annotations, ...linker(claim ?? {}) });
     const annotations = Object.fromEntries(given.filter(([, text]) => text !== undefined));
-    this.caches.machines.set(machineKey(name), { ...rest, ...parts, metadata: { ...metadata, annotations } });
+    this.caches.machines.set(this.caches.machineKey(name), {
+      ...rest,
+      ...parts,
+      metadata: { ...metadata, annotations },
+    });
   }
 
   /** With a `pin`, the host has been admitted. Its Machine is made and marked as the controller would. */
@@ -49,7 +55,7 @@ export class ModelFleet {
     const metadata = this.fleet.host(name)?.metadata ?? this.#metadata(name);
     const host = { metadata, spec, status: pin ? { ...usual, ...pin } : {} };
     this.caches.hosts.set(name, host);
-    this.setMachine(name, { claim: mirrorAnnotations(host) });
+    this.setMachine(name, { claim: copyAnnotations(host, pinOf(this.fleet.state(name))) });
   }
 
   /** A new Node, in place of any that had the name. */

@@ -1,7 +1,6 @@
 /** Checks that matter only in states which a lab seldom reaches, each beside the state in which it lets things pass. */
 import { expect, test } from "vitest";
 import { CLIENT_SIGNER, HOST_USER_PREFIX, SERVING_SIGNER } from "../../src/api/names.ts";
-import { machineKey } from "../../src/fleet/live/cached-fleet.ts";
 import { judgeCsr } from "../../src/registration/csr/approve.ts";
 import { ModelFleet } from "./model-fleet.ts";
 
@@ -63,7 +62,7 @@ test("an address is taken from the moment that another Machine's write is under 
   const model = new ModelFleet();
   for (const name of ["a", "b"]) model.setMachine(name, { claim: { "internal-ip": IP } });
   const status = { addresses: [{ type: "InternalIP", address: IP }] };
-  model.fleet.promised.set(machineKey("a"), { metadata: model.machine("a").metadata, status });
+  model.fleet.promised.set(model.caches.machineKey("a"), { metadata: model.machine("a").metadata, status });
   model.reconcileMachine("b");
   expect([model.addresses("b"), reasons(model, "b")]).toEqual([[], ["AddressInUse"]]);
 });

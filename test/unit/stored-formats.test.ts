@@ -1,7 +1,7 @@
 /** What releases have stored on hosts and in clusters. These values must never change: hosts would be locked out. */
 import { createPrivateKey } from "node:crypto";
 import { expect, test } from "vitest";
-import { readMirror } from "../../src/host/pin.ts";
+import { readCopy } from "../../src/host/copy.ts";
 import { hashSecret } from "../../src/pki/keys.ts";
 import { verifyRequest } from "../../src/pki/verify-request.ts";
 import { signed } from "../lab/hosts/applicant.ts";
@@ -47,7 +47,5 @@ test("the pin on a Machine opens whole", () => {
     blocked: true,
     retiredKeys: [`SHA256:${"A".repeat(43)}`],
   };
-  expect(readMirror({ metadata: { annotations: { "rollcall.internal/pin": JSON.stringify(stored) } } })).toEqual(
-    stored,
-  );
+  expect(readCopy({ metadata: { annotations: { "rollcall.internal/pin": JSON.stringify(stored) } } })).toEqual(stored);
 });

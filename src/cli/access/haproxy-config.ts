@@ -2,8 +2,8 @@ import type { Command } from "commander";
 import { externalBalancer, type Wishes } from "../../access/external-balancer.ts";
 import { haproxyConfig, type HaproxyOptions } from "../../access/haproxy.ts";
 import { HOSTS } from "../../api/host.ts";
-import { MACHINE_NAMESPACE } from "../../api/names.ts";
-import { MACHINES, NODES } from "../../api/resources.ts";
+import { NODES } from "../../api/resources.ts";
+import { listHostMachines } from "../../fleet/live/machine-kind.ts";
 import { ignoring } from "../../kube/api-error.ts";
 import { parseAddress } from "../../net/address.ts";
 import { HOST_POOLS } from "../../pools/api/host-pool.ts";
@@ -35,7 +35,7 @@ async function run(options: Wishes & HaproxyOptions, running: Command): Promise<
   const kube = clusterOf(running);
   const [hosts, machines, nodes, pools = []] = await Promise.all([
     kube.list(HOSTS),
-    kube.list(MACHINES, { namespace: MACHINE_NAMESPACE }),
+    listHostMachines(kube),
     kube.list(NODES),
     kube.list(HOST_POOLS).catch(ignoring(404)),
   ]);

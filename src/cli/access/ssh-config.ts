@@ -2,9 +2,8 @@ import type { Command } from "commander";
 import { endpointOf, withHostKeys } from "../../access/endpoint.ts";
 import { knownHosts, sshConfig } from "../../access/ssh-config.ts";
 import { HOSTS } from "../../api/host.ts";
-import { MACHINE_NAMESPACE } from "../../api/names.ts";
-import { MACHINES } from "../../api/resources.ts";
-import { pinOf } from "../../host/pin.ts";
+import { listHostMachines } from "../../fleet/live/machine-kind.ts";
+import { activePin, stateOf } from "../../host/state.ts";
 import { parseNetwork } from "../../net/network.ts";
 import { DEFAULT_SSH_USER, SSH_USER } from "../../pools/api/services.ts";
 import { someOf } from "../../text/lists.ts";
@@ -54,10 +53,10 @@ async function run(options: SshConfigOptions, running: Command): Promise<void> {
   const kube = clusterOf(running);
   const [hosts, machines] = await Promise.all([
     kube.list(HOSTS, { labelSelector: options.selector }),
-    kube.list(MACHINES, { namespace: MACHINE_NAMESPACE }),
+    listHostMachines(kube),
   ]);
   const machineOf = new Map(machines.map((machine) => [machine.metadata.name, machine]));
-  const admitted = hosts.filter((host) => pinOf(host) && !host.spec?.blocked).map(({ metadata }) => metadata.name);
+  const admitted = hosts.filter((host) => activePin(stateOf({ host }))).map(({ metadata }) => metadata.name);
   const within = parseNetwork(options.network ?? "");
   const found = admitted.map((name) => ({ name, endpoint: endpointOf(name, machineOf.get(name), within) }));
   const endpoints = found.flatMap(({ name, endpoint }) =>

@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import { explain } from "../../diagnosis/explain.ts";
 import type { Finding } from "../../diagnosis/findings.ts";
 import { gather } from "../../diagnosis/read/gather.ts";
-import { lookUpKnown } from "../../diagnosis/read/host-lookup.ts";
+import { lookUpKnown } from "../../diagnosis/read/look-up.ts";
 import { EXIT } from "../../runtime/exit.ts";
 import { clusterOf, command } from "../ui/command.ts";
 import { type DataFormat, outputOption, print, printData, printLines, table } from "../ui/terminal.ts";

@@ -6,17 +6,18 @@ import { DEFAULT_WATCH_TIMEOUT_SECONDS } from "../../controller/flags.ts";
 import { concludeCsr } from "../../controller/reconcilers/csrs.ts";
 import type { Fleet } from "../../fleet/fleet.ts";
 import { contentOf } from "../../fleet/live/csr-content.ts";
+import { machineKindOf } from "../../fleet/live/machine-kind.ts";
 import { ignoring } from "../../kube/api-error.ts";
 import { Kube } from "../../kube/client.ts";
 import { type ClusterOptions, kubeconfigSource } from "../../kube/kubeconfig.ts";
 import { Transport } from "../../kube/transport.ts";
-import { type Candidate, recoveryCandidates } from "../../registration/csr/recovery.ts";
+import { whoAmI } from "../../operations/who-am-i.ts";
+import { recoveryCandidates, type WaitingCsr } from "../../registration/csr/recovery.ts";
 import { createdMs } from "../../registration/csr/stock-approver.ts";
 import { sleep } from "../../runtime/backoff.ts";
 import { deadline, unlessAborted } from "../../runtime/deadline.ts";
 import { EXIT, stopSignal } from "../../runtime/exit.ts";
 import { createLog } from "../../runtime/log.ts";
-import { whoAmI } from "../ui/command.ts";
 import { ask, type ConfirmOptions } from "../ui/confirm.ts";
 import { firstLook, noAnswer, outlastOutage } from "../ui/patience.ts";
 import { print, printLines, remark } from "../ui/terminal.ts";
@@ -25,7 +26,6 @@ import { HeldLog } from "./held-log.ts";
 export interface RecoverOptions extends ConfirmOptions, ClusterOptions {
   readonly timeout: number;
   readonly agentGrace: number;
-  readonly leaderElectionNamespace: string;
 }
 
 const LOOK_EVERY_MS = 1000;
@@ -41,7 +41,7 @@ export async function recover(options: RecoverOptions): Promise<void> {
   const settings = { ...options, ...noServers, leaderElect: true, watchTimeout: DEFAULT_WATCH_TIMEOUT_SECONDS };
   const log = new HeldLog(createLog("text"));
   const kube = new Kube(new Transport(source, { log }));
-  const controller = new Controller(source, settings, log);
+  const controller = new Controller(source, { ...settings, leavesPools: true }, log, await machineKindOf(kube));
   // Loading here turns an unreachable cluster or a missing right into one line, where the controller would retry.
   const loads = controller.caches.all().map((cache) => cache.load(kube));
   const loading = Promise.all([whoAmI(kube), kube.list(CSRS), ...loads]);
@@ -116,7 +116,7 @@ class Recovery {
     }
   }
 
-  async #offer(candidate: Candidate, signal: AbortSignal): Promise<void> {
+  async #offer(candidate: WaitingCsr, signal: AbortSignal): Promise<void> {
     const { csr, nodeName, kind, evidence } = candidate;
     this.#offered.add(`${nodeName} ${kind}`);
     printLines(describe(candidate));
@@ -135,7 +135,7 @@ class Recovery {
   }
 
   /** A Node goes on saying Ready until somebody notices that it is not, so its kubelet's Lease must be fresh too. */
-  async #mastersNotBack(candidates: readonly Candidate[]): Promise<string[]> {
+  async #mastersNotBack(candidates: readonly WaitingCsr[]): Promise<string[]> {
     const { fleet } = this.#controller;
     const leases = await this.#kube.list(LEASES, { namespace: "kube-node-lease" });
     const now = this.#kube.transport.serverNow().getTime();
@@ -159,7 +159,7 @@ class Recovery {
 }
 
 /** Its agent has got a certificate since, and kubelet's own CSR is left over. */
-function wasRenewed({ csr, nodeName, kind }: Candidate, csrs: readonly Csr[], fleet: Fleet): boolean {
+function wasRenewed({ csr, nodeName, kind }: WaitingCsr, csrs: readonly Csr[], fleet: Fleet): boolean {
   const account = HOST_USER_PREFIX + (fleet.hostOfNode(nodeName)?.metadata.name ?? "");
   return (
     kind === "client" &&
@@ -169,7 +169,7 @@ function wasRenewed({ csr, nodeName, kind }: Candidate, csrs: readonly Csr[], fl
   );
 }
 
-function describe({ csr, nodeName, kind, evidence }: Candidate): string[] {
+function describe({ csr, nodeName, kind, evidence }: WaitingCsr): string[] {
   return [
     `CSR ${csr.metadata.name} asks for the ${kind} certificate of ${nodeName}:`,
     ...evidence.map((line) => `  ${line}`),

@@ -16,7 +16,7 @@ export function recoverCommand(): Command {
   )
     .addOption(duration("--timeout <duration>", "when to give up", "30m"))
     .addOption(duration("--agent-grace <duration>", "how long a pinned host has to renew by itself", "1m"))
-    .option("--leader-election-namespace <namespace>", "where the controller's Lease is", NAMESPACE);
+    .option("--leader-election-namespace <namespace>", `ignored: the Lease is always in ${NAMESPACE}`);
   return withConfirmOptions(recover).action(async (_, running: Command) =>
     (await import("./recover-action.ts")).recover(running.optsWithGlobals<RecoverOptions>()).finally(exitOnceFlushed),
   );

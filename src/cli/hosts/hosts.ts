@@ -2,8 +2,10 @@ import { type Command, InvalidArgumentError } from "commander";
 import { LABELS } from "../../api/names.ts";
 import { HostRows } from "../../diagnosis/read/host-rows.ts";
 import { type HostRow, STATES } from "../../diagnosis/rows.ts";
+import { recordedPin } from "../../host/pin.ts";
 import { formatDuration } from "../../runtime/duration.ts";
 import { stopSignal } from "../../runtime/exit.ts";
+import { outputLost } from "../../runtime/output.ts";
 import { clusterOf, command } from "../ui/command.ts";
 import { listOf } from "../ui/options.ts";
 import {
@@ -32,7 +34,7 @@ const COLUMNS: Columns = {
   ROLE: ({ host }) => host?.spec?.role,
   NODE: ({ host }) => host?.status?.nodeName,
   ADDRESSES: ({ host, request }) => host?.status?.addresses?.join(",") ?? request?.status?.address,
-  ADMITTED: ({ host }) => (host?.status?.admittedBy === "Adoption" ? "Adopted" : host?.status?.admittedBy),
+  ADMITTED: ({ host }) => recordedPin(host)?.admittedBy.replace("Adoption", "Adopted"),
   REASON: ({ reason }) => reason,
 };
 
@@ -47,7 +49,7 @@ const WIDE_COLUMNS: Columns = {
   RACK: ({ host }) => host?.metadata.labels?.[LABELS.rack],
   "CHECK-IN": ({ host }) =>
     host?.status?.lastCheckIn && formatDuration(Date.now() - Date.parse(host.status.lastCheckIn)),
-  KEY: ({ host, request }) => host?.status?.keyFingerprint ?? request?.status?.keyFingerprint,
+  KEY: ({ host, request }) => recordedPin(host)?.keyFingerprint ?? request?.status?.keyFingerprint,
   MESSAGE: ({ message }) => message,
 };
 
@@ -86,7 +88,7 @@ async function run({ selector, state: states, output, watch }: HostsOptions, run
   if (!watch) return;
 
   const shown = new Map(rows.map((row) => [row.name, cells(row).join()]));
-  for await (const latest of source.follow(stopSignal(), warnOfOutage)) {
+  for await (const latest of source.follow(AbortSignal.any([stopSignal(), outputLost]), warnOfOutage)) {
     const changed = chosen(latest).filter((row) => shown.get(row.name) !== cells(row).join());
     for (const row of changed) shown.set(row.name, cells(row).join());
     if (changed.length === 0) continue;

@@ -2,7 +2,7 @@ import { type Command, InvalidArgumentError, Option } from "commander";
 import { InputError } from "../../api/input-error.ts";
 import { HostRows } from "../../diagnosis/read/host-rows.ts";
 import type { HostRow } from "../../diagnosis/rows.ts";
-import { acceptsName } from "../../fleet/fleet.ts";
+import { acceptsName } from "../../host/names.ts";
 import { parseDnsName } from "../../net/dns-name.ts";
 import { deadline } from "../../runtime/deadline.ts";
 import { formatDuration } from "../../runtime/duration.ts";

@@ -3,12 +3,13 @@ import { describeChanges } from "../../controller/telemetry/changes.ts";
 import { outsidePolicy } from "../../diagnosis/health.ts";
 import { CachedFleet } from "../../fleet/live/cached-fleet.ts";
 import { Caches } from "../../fleet/live/caches.ts";
+import { machineKindOf } from "../../fleet/live/machine-kind.ts";
 import type { Kube } from "../../kube/client.ts";
 import { counted } from "../../text/lists.ts";
 
 /** What a writing controller would do to the cluster as it is now, as lines to print. */
 export async function reportChanges(kube: Kube): Promise<string[]> {
-  const caches = new Caches();
+  const caches = new Caches(await machineKindOf(kube));
   await Promise.all(caches.all().map((cache) => cache.load(kube)));
   const changes = describeChanges(caches);
   const seen = [

@@ -1,8 +1,9 @@
 import type { Command } from "commander";
 import { type ControllerOptions, withControllerFlags } from "../../controller/flags.ts";
+import { machineKindOf } from "../../fleet/live/machine-kind.ts";
 import { type ClusterOptions, kubeconfigSource } from "../../kube/kubeconfig.ts";
 import { stopSignal } from "../../runtime/exit.ts";
-import { command } from "../ui/command.ts";
+import { clusterOf, command } from "../ui/command.ts";
 
 export function controllerCommand(): Command {
   return withControllerFlags(
@@ -19,5 +20,8 @@ async function run(_: unknown, running: Command): Promise<void> {
     import("../../controller/controller.ts"),
     import("../../runtime/log.ts"),
   ]);
-  await new Controller(kubeconfigSource(options), options, createLog("json")).run(stopSignal());
+  const machines = await machineKindOf(clusterOf(running));
+  await new Controller(kubeconfigSource(options), options, createLog("json", options.logLevel), machines).run(
+    stopSignal(),
+  );
 }

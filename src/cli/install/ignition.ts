@@ -5,7 +5,7 @@ import { CONFIGS } from "../../api/config.ts";
 import { type Host, HOSTS } from "../../api/host.ts";
 import { InputError } from "../../api/input-error.ts";
 import { API_VERSION, CONFIG_NAME } from "../../api/names.ts";
-import { pinOf } from "../../host/pin.ts";
+import { pinOf, stateOf } from "../../host/state.ts";
 import { withHostFiles } from "../../install/manifests/pointer-config.ts";
 import { ignoring } from "../../kube/api-error.ts";
 import type { Kube } from "../../kube/client.ts";
@@ -105,6 +105,7 @@ async function applySecret(kube: Kube, host: Host): Promise<void> {
     (await kube.create(HOSTS, host).catch(ignoring(409))) ??
     (await kube.patch(HOSTS, host.metadata, { spec: host.spec }));
   const { name } = host.metadata;
-  if (pinOf(stored)) warn([`${name} has joined before: a new install of it also needs "rollcall replace ${name}"`]);
+  if (pinOf(stateOf({ host: stored })))
+    warn([`${name} has joined before: a new install of it also needs "rollcall replace ${name}"`]);
   if (config?.spec?.admitBy?.includes("Secret") === false) warn(["the secret admits nobody until admitBy has Secret"]);
 }

@@ -1,8 +1,9 @@
 import { CONFIGS, DEFAULT_ADMIT_BY } from "../../api/config.ts";
 import { type Host, HOSTS } from "../../api/host.ts";
 import { CONFIG_NAME, MACHINE_NAMESPACE } from "../../api/names.ts";
+import type { Machine } from "../../api/objects.ts";
 import { MACHINES } from "../../api/resources.ts";
-import { type Mirror, readMirror, recordedPin, withPin } from "../../host/pin.ts";
+import { recordedPin, withPin } from "../../host/pin.ts";
 import { type HostChange, hostChange } from "../../inventory/change.ts";
 import { type Entry, neverAdmitted } from "../../inventory/inventory.ts";
 import { hasStatus } from "../../kube/api-error.ts";
@@ -21,7 +22,7 @@ export async function applyInventory(kube: Kube, entries: readonly Entry[], dryR
     isBackup ? kube.list(MACHINES, { namespace: MACHINE_NAMESPACE }) : [],
   ]);
   const live = new Map(hosts.map((host) => [host.metadata.name, host]));
-  const mirrors = new Map(machines.map((machine) => [machine.metadata.name, readMirror(machine)]));
+  const mirrors = new Map(machines.map((machine) => [machine.metadata.name, machine]));
 
   const results = await inParallel(entries, async (entry) => {
     const { name } = entry.host.metadata;
@@ -61,7 +62,7 @@ export async function applyInventory(kube: Kube, entries: readonly Entry[], dryR
 }
 
 /** Every write is conditional, so a decision or a pin that is made meanwhile is never overwritten. */
-async function applyHost(kube: Kube, listed: Host, known?: Host, mirror?: Mirror): Promise<HostChange> {
+async function applyHost(kube: Kube, listed: Host, known?: Host, mirror?: Machine): Promise<HostChange> {
   const first = hostChange(listed, known, mirror);
   for (let attempt = 1, change = first; ; attempt++) {
     try {

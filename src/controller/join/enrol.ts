@@ -1,16 +1,15 @@
 /** Carrying out an admission: pin the key, ensure the Machine and the account, and seal a token. */
 import type { Applicant } from "../../api/enrolment.ts";
 import { type Host, HOSTS, type HostStatus, type Pin } from "../../api/host.ts";
-import { MACHINE_NAMESPACE } from "../../api/names.ts";
 import { timestamp } from "../../api/objects.ts";
-import { MACHINES } from "../../api/resources.ts";
-import { machineKey } from "../../fleet/live/cached-fleet.ts";
-import { mirrorAnnotations, pinOf, withPin } from "../../host/pin.ts";
+import { newHost } from "../../host/copy.ts";
+import { withPin } from "../../host/pin.ts";
+import { approvalOf, type HostState, pinOf } from "../../host/state.ts";
 import { sealGrant } from "../../pki/sealed-grant.ts";
 import type { Admitted } from "../../registration/admission/admit.ts";
 import { later } from "../../registration/host-status.ts";
 import { ensureAccount, issueToken } from "../reconcilers/accounts.ts";
-import { mirrorOntoMachine } from "../reconcilers/hosts.ts";
+import { completeCopy, ensureMachine } from "../reconcilers/host-machine.ts";
 import type { Context } from "../shared/context.ts";
 import { writeHostStatus } from "../shared/writes.ts";
 
@@ -20,12 +19,19 @@ const CHECK_IN_RESOLUTION_MS = 60 * 60_000;
 /** Resolves with the sealed grant. The caller holds the Host's lock. */
 export async function enrol(ctx: Context, applicant: Applicant, { host: name, pin }: Admitted): Promise<string> {
   const { kube, caches, fleet } = ctx;
-  const listed = fleet.host(name) ?? caches.hosts.remember(await kube.create(HOSTS, { metadata: { name }, spec: {} }));
-  const before = pinOf(listed);
+  if (fleet.host(name) === undefined) await completeCopy(ctx, fleet.records(name));
+  const listed =
+    fleet.host(name) ?? caches.hosts.remember(await kube.create(HOSTS, newHost(name, fleet.machine(name))));
+  const state = fleet.state(name);
+  const before = pinOf(state);
   if (before === undefined) ctx.backgroundWrites.slowDown();
   // The pin comes first and is conditional on the version that the decision saw. All that follows derives from it.
-  const host = await writeHostStatus(ctx, listed, checkedIn(listed, applicant, pin, kube.transport.serverNow()));
-  recordAdmission(ctx, host, before, pin, applicant);
+  const host = await writeHostStatus(
+    ctx,
+    listed,
+    checkedIn(before && listed.status, applicant, pin, kube.transport.serverNow()),
+  );
+  recordAdmission(ctx, host, state, pin, applicant);
 
   const [token] = await Promise.all([
     ensureAccount(ctx, name, pin.keyFingerprint).then(() => issueToken(ctx, name)),
@@ -36,15 +42,16 @@ export async function enrol(ctx: Context, applicant: Applicant, { host: name, pi
   const grant = {
     host: name,
     token,
+    machines: fleet.machineKind,
     families,
     certificates: host.spec?.role === "Bastion" ? "None" : certificates,
   } as const;
   return sealGrant(grant, applicant.replyKey);
 }
 
-function checkedIn(host: Host, applicant: Applicant, pin: Pin, now: Date): HostStatus {
+function checkedIn(status: HostStatus | undefined, applicant: Applicant, pin: Pin, now: Date): HostStatus {
   // Nothing that a replaced host left in the status is true of the new one.
-  const known: HostStatus = (pinOf(host) && host.status) ?? { phase: "Admitted", conditions: [] };
+  const known: HostStatus = status ?? { phase: "Admitted", conditions: [] };
   const { hardware, secretHash, clientCertificateExpiresAt, servingCertificateExpiresAt } = applicant;
   const isRecent = now.getTime() - Date.parse(known.lastCheckIn ?? "") < CHECK_IN_RESOLUTION_MS;
   return {
@@ -56,15 +63,9 @@ function checkedIn(host: Host, applicant: Applicant, pin: Pin, now: Date): HostS
   };
 }
 
-function recordAdmission(
-  { recorder }: Context,
-  host: Host,
-  before: Pin | undefined,
-  pin: Pin,
-  applicant: Applicant,
-): void {
+function recordAdmission({ recorder }: Context, host: Host, state: HostState, pin: Pin, applicant: Applicant): void {
   const subject = { resource: HOSTS, metadata: host.metadata };
-  const approver = host.spec?.approval?.by;
+  const [before, approver] = [pinOf(state), approvalOf(state)?.by];
   if (before?.keyFingerprint !== pin.keyFingerprint) {
     const evidence = pin.admittedBy === "Approval" ? `the approval of ${approver}` : pin.admittedBy;
     recorder.action(
@@ -75,29 +76,4 @@ function recordAdmission(
   } else if (before.hardwareDigests?.length && !before.hardwareDigests.some((d) => pin.hardwareDigests?.includes(d))) {
     recorder.action(subject, "HardwareAccepted", `pinned new hardware by the approval of ${approver}`);
   }
-}
-
-async function ensureMachine(ctx: Context, host: Host): Promise<void> {
-  const { kube, caches, fleet, recorder } = ctx;
-  const { name } = host.metadata;
-  const replacement = host.spec?.replacement;
-  const existing = fleet.machine(name);
-  if (existing?.metadata.deletionTimestamp) throw new Error(`Machine ${name} is being deleted: check its finalizers`);
-  if (existing !== undefined && existing.metadata.uid !== replacement?.machineUID) return mirrorOntoMachine(ctx, host);
-
-  // The stock approver's two hours run from the Machine's creation, so it is made anew only now that the host is here.
-  if (existing !== undefined) {
-    await kube.delete(MACHINES, existing.metadata);
-    if (fleet.machine(name) === existing) caches.machines.set(machineKey(name), undefined);
-    const message = `deleted the old Machine, for the replacement by ${replacement?.by}`;
-    recorder.action({ resource: HOSTS, metadata: host.metadata }, "MachineDeleted", message);
-  }
-  const { labels, annotations, spec = {} } = replacement?.machine ?? {};
-  const metadata = {
-    name,
-    namespace: MACHINE_NAMESPACE,
-    labels,
-    annotations: { ...annotations, ...mirrorAnnotations(host) },
-  };
-  caches.machines.remember(await kube.create(MACHINES, { metadata, spec }));
 }

@@ -5,18 +5,18 @@ import type { Applicant } from "../../api/enrolment.ts";
 import { JOIN_REQUESTS, type JoinRequest } from "../../api/join-request.ts";
 import { NODE_USER_PREFIX } from "../../api/names.ts";
 import { type Refusal, refuse } from "../../api/reasons.ts";
-import { hostForName } from "../../fleet/fleet.ts";
-import { isSettled } from "../../host/lifecycle.ts";
+import { hostForName } from "../../host/names.ts";
+import { isSettled } from "../../host/state.ts";
 import { ignoring } from "../../kube/api-error.ts";
 import { parseDnsName } from "../../net/dns-name.ts";
 import { type Verdict, verifyRequest } from "../../pki/verify-request.ts";
-import { admit, type Admitted } from "../../registration/admission/admit.ts";
+import { admit, type Admitted, nameAskedFor } from "../../registration/admission/admit.ts";
 import type { Context } from "../shared/context.ts";
 import { writeStatus } from "../shared/writes.ts";
 import { enrol } from "./enrol.ts";
 import { SerialGuesses } from "./serial-guesses.ts";
 
-export type Decision =
+export type Ruling =
   | { readonly kind: "admit"; readonly applicant: Applicant; readonly admitted: Admitted }
   | { readonly kind: "refuse"; readonly applicant?: Applicant; readonly refusal: Refusal }
   /** Its Host is being restored or cleared for a replacement. */
@@ -40,7 +40,7 @@ export class RequestAnswers {
     return hostForName(claimedName(request) ?? "", this.#ctx.fleet) !== undefined;
   }
 
-  async decide(request: JoinRequest): Promise<Decision> {
+  async decide(request: JoinRequest): Promise<Ruling> {
     const { fleet, kube, caches } = this.#ctx;
     const verdict = this.#verdicts.get(uidOf(request)) ?? (await verifyRequest(request));
     const { namespace, name } = request.metadata;
@@ -48,8 +48,7 @@ export class RequestAnswers {
     if (!verdict.ok) return { kind: "refuse", refusal: verdict };
 
     const { applicant } = verdict;
-    const host = hostForName(applicant.nodeName, fleet);
-    if (host !== undefined && !isSettled(host, fleet)) return { kind: "wait" };
+    if (!isSettled(fleet.state(nameAskedFor(applicant, fleet)))) return { kind: "wait" };
     // Guesses that were stored during a suspension must not all be tried when it ends.
     const wasSuspended = findCondition(request, CONDITIONS.admitted)?.reason === "SerialSuspended";
     const serialsSuspended = (guessedAt: string) => wasSuspended || this.#guesses.isSuspended(guessedAt);

@@ -1,11 +1,12 @@
 /** The life of JoinRequests. Each is sorted first, so that junk never stands in a queue before a host that is let in. */
 import { CONDITIONS, findCondition } from "../../api/conditions.ts";
 import { JOIN_REQUESTS, type JoinRequest } from "../../api/join-request.ts";
+import { pinTerms } from "../../host/upkeep.ts";
 import { keyOf } from "../../kube/store.ts";
 import { firstLabel } from "../../net/dns-name.ts";
 import { Throttle } from "../../runtime/throttle.ts";
 import type { Context } from "../shared/context.ts";
-import { type Decision, RequestAnswers } from "./request-answers.ts";
+import { RequestAnswers, type Ruling } from "./request-answers.ts";
 
 /** Past this, the oldest refused requests are deleted. A quota would lock real hosts out instead. */
 export const MAX_REFUSED_REQUESTS = 1000;
@@ -29,7 +30,7 @@ export function reconcileRequests(ctx: Context): void {
     return request === undefined || isAdmitted(request) || evicted.has(key) ? undefined : request;
   }
 
-  const deciding = (act: (key: string, request: JoinRequest, decision: Decision) => Promise<void> | void) => {
+  const deciding = (act: (key: string, request: JoinRequest, decision: Ruling) => Promise<void> | void) => {
     return async (key: string) => {
       const request = unanswered(key);
       if (request === undefined) return;
@@ -48,7 +49,7 @@ export function reconcileRequests(ctx: Context): void {
     setAside(key);
   });
 
-  function sort(key: string, _request: JoinRequest, decision: Decision): void {
+  function sort(key: string, _request: JoinRequest, decision: Ruling): void {
     if (decision.kind === "admit" && admissions.take(decision.admitted.host)) {
       refused.delete(key);
       return admitting.add(key);
@@ -111,11 +112,11 @@ export function reconcileRequests(ctx: Context): void {
   const reconsiderAll = () => reconsider(caches.requests.values());
   caches.hosts.onChange((before, after) => {
     reconsiderName((after ?? before)?.metadata.name);
-    reconsider(caches.requests.find("key", after?.status?.keyFingerprint ?? ""));
+    reconsider(caches.requests.find("key", (after && pinTerms(after).keyFingerprint) ?? ""));
   });
   caches.nodes.onChange((before, after) => (!before || !after) && reconsiderName((after ?? before)?.metadata.name));
   caches.machines.onChange((before, after) => after === undefined && reconsiderName(before?.metadata.name));
-  caches.removed.onChange(reconsiderAll);
+  caches.onRetirement(reconsiderName);
   caches.onPolicyChange(reconsiderAll);
   ctx.guard.onEnforced(reconsiderAll);
 }

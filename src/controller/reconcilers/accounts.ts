@@ -1,8 +1,9 @@
 /** A host's own service account, and the Role that gives it one Machine. */
-import { ANNOTATIONS, hostRoleName, HOSTS_NAMESPACE, MACHINE_NAMESPACE } from "../../api/names.ts";
+import { ANNOTATIONS, hostRoleName, HOSTS_NAMESPACE } from "../../api/names.ts";
 import type { KubeObject, TokenRequest } from "../../api/objects.ts";
-import { type Resource, ROLE_BINDINGS, ROLES, SERVICE_ACCOUNTS } from "../../api/resources.ts";
-import { isAccountValid } from "../../host/lifecycle.ts";
+import { groupOf, type Resource, ROLE_BINDINGS, ROLES, SERVICE_ACCOUNTS } from "../../api/resources.ts";
+import { isBlocked } from "../../host/state.ts";
+import { isAccountValid } from "../../host/upkeep.ts";
 import { ignoring } from "../../kube/api-error.ts";
 import { pathOf } from "../../kube/client.ts";
 import { keyOf } from "../../kube/store.ts";
@@ -15,8 +16,12 @@ const TOKEN_LIFETIME_SECONDS = 600;
 export async function ensureAccount(ctx: Context, name: string, keyFingerprint: string): Promise<void> {
   const { kube, caches, fleet } = ctx;
   await revokeIfInvalid(ctx, name);
-  const metadata = { name: hostRoleName(name), namespace: MACHINE_NAMESPACE };
-  const rule = { apiGroups: ["machine.openshift.io"], resources: ["machines"], verbs: ["get", "watch", "patch"] };
+  const metadata = { name: hostRoleName(name), namespace: fleet.machineKind.namespace };
+  const rule = {
+    apiGroups: [groupOf(fleet.machineKind)],
+    resources: [fleet.machineKind.plural],
+    verbs: ["get", "watch", "patch"],
+  };
   const roleRef = { apiGroup: "rbac.authorization.k8s.io", kind: "Role", name: metadata.name };
   const subjects = [{ kind: "ServiceAccount", namespace: HOSTS_NAMESPACE, name }];
   const account = {
@@ -39,18 +44,17 @@ export async function ensureAccount(ctx: Context, name: string, keyFingerprint: 
 export async function revokeIfInvalid({ kube, caches, fleet, recorder }: Context, name: string): Promise<void> {
   const account = fleet.account(name);
   const key = account?.metadata.annotations?.[ANNOTATIONS.keyFingerprint];
-  const host = fleet.host(name);
+  const [host, state] = [fleet.host(name), fleet.state(name)];
   // OpenShift's own accounts in this namespace have no key, and share no name with a Host.
-  if (account === undefined || (key === undefined && host === undefined) || isAccountValid(account, host)) return;
-  const role = { name: hostRoleName(name), namespace: MACHINE_NAMESPACE };
+  if (account === undefined || (key === undefined && host === undefined) || isAccountValid(account, state)) return;
+  const role = { name: hostRoleName(name), namespace: fleet.machineKind.namespace };
   // The binding goes first, since the API server remembers a token for ten seconds. The account goes last, since
   // after a crash it is what tells us that there is still something to revoke.
   await kube.delete(ROLE_BINDINGS, role);
   await kube.delete(ROLES, role);
   await kube.delete(SERVICE_ACCOUNTS, account.metadata);
   caches.accounts.set(keyOf(account.metadata), undefined);
-  const cause =
-    host === undefined ? "its Host is deleted" : host.spec?.blocked ? "it is blocked" : "its key is retired";
+  const cause = host === undefined ? "its Host is deleted" : isBlocked(state) ? "it is blocked" : "its key is retired";
   recorder.action({ resource: SERVICE_ACCOUNTS, ...account }, "Revoked", `deleted the account of ${name}: ${cause}`, {
     key,
   });

@@ -5,6 +5,7 @@ import { HOST_USER_PREFIX, nameAfter, NODE_USER_PREFIX } from "../../api/names.t
 import { type Csr, timestamp } from "../../api/objects.ts";
 import { CSRS } from "../../api/resources.ts";
 import { contentOf } from "../../fleet/live/csr-content.ts";
+import { pinOf } from "../../host/state.ts";
 import { ignoring } from "../../kube/api-error.ts";
 import type { Kube } from "../../kube/client.ts";
 import { judgeCsr } from "../../registration/csr/approve.ts";
@@ -31,9 +32,10 @@ export function reconcileCsrs(ctx: Context): void {
   const { caches, fleet, hostLock } = ctx;
   const throttle = new Throttle(VERDICTS_PER_REQUESTER);
   const queue = ctx.queue("csrs", 16, async (name) => {
-    const user = caches.csrs.get(name)?.spec.username;
+    const { username: user, uid } = caches.csrs.get(name)?.spec ?? {};
     const mayConclude = () => {
-      if (throttle.take(user)) return true;
+      // The accounts of a host and of its replacement have one name, and must not have one allowance.
+      if (throttle.take(`${user} ${uid}`)) return true;
       queue.addAfter(name, VERDICTS_PER_REQUESTER.everyMs);
       return false;
     };
@@ -46,10 +48,11 @@ export function reconcileCsrs(ctx: Context): void {
   };
   const addForHost = (name = "") => {
     addPending(fleet.csrsBy(HOST_USER_PREFIX + name));
-    addPending(fleet.csrsBy(NODE_USER_PREFIX + (fleet.host(name)?.status?.nodeName ?? name)));
+    addPending(fleet.csrsBy(NODE_USER_PREFIX + (pinOf(fleet.state(name))?.nodeName ?? name)));
   };
   caches.csrs.onChange((before, after) => (after ? addPending([after]) : queue.forget(before?.metadata.name ?? "")));
   for (const cache of [caches.hosts, caches.machines]) cache.onChange((_, after) => addForHost(after?.metadata.name));
+  caches.onRetirement(addForHost);
   caches.onPolicyChange(() => addPending(caches.csrs.values()));
 }
 

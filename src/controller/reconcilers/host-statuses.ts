@@ -3,14 +3,14 @@ import { CONDITIONS } from "../../api/conditions.ts";
 import { type Host, HOSTS } from "../../api/host.ts";
 import { HOST_USER_PREFIX, nameAfter, NODE_USER_PREFIX } from "../../api/names.ts";
 import type { Refusal } from "../../api/reasons.ts";
-import { hostForName } from "../../fleet/fleet.ts";
 import { contentOf } from "../../fleet/live/csr-content.ts";
-import { pendingRestore } from "../../host/lifecycle.ts";
+import { hostForName } from "../../host/names.ts";
+import { openReplacement, pinOf, underBlock } from "../../host/state.ts";
 import { firstLabel } from "../../net/dns-name.ts";
 import { planHostStatus, recordedRefusal } from "../../registration/host-status.ts";
 import type { Context } from "../shared/context.ts";
 import { writeHostStatus } from "../shared/writes.ts";
-import { mirrorOntoMachine } from "./hosts.ts";
+import { copyOntoMachine } from "./host-machine.ts";
 
 /** A join passes through several states within this time, and only the last is worth a write. */
 const SETTLE_MS = 250;
@@ -21,7 +21,7 @@ export function reconcileHostStatuses(ctx: Context): void {
     await ctx.backgroundWrites.awaitTurn();
     const host = await hostLock.run(name, () => report(ctx, name));
     const now = ctx.kube.transport.serverNow().getTime();
-    const deadlines = [host?.status?.servingCertificateExpiresAt, host?.spec?.replacement?.expiresAt];
+    const deadlines = [host?.status?.servingCertificateExpiresAt, openReplacement(fleet.state(name))?.expiresAt];
     const waits = deadlines.map((time) => Date.parse(time ?? "") - now).filter((ms) => ms >= 0);
     if (waits.length > 0) queue.addAfter(name, Math.min(...waits) + 1000);
   });
@@ -36,6 +36,7 @@ export function reconcileHostStatuses(ctx: Context): void {
     const user = (after ?? before)?.spec.username;
     touchName(nameAfter(HOST_USER_PREFIX, user) ?? nameAfter(NODE_USER_PREFIX, user));
   });
+  caches.onRetirement((name) => touch(fleet.host(name)));
   caches.onPlacementChange((name) => touch(fleet.host(name)));
   caches.onPolicyChange(() => [...caches.hosts.values()].forEach(touch));
 }
@@ -43,15 +44,18 @@ export function reconcileHostStatuses(ctx: Context): void {
 async function report(ctx: Context, name: string): Promise<Host | undefined> {
   const { fleet, metrics, recorder } = ctx;
   const host = fleet.host(name);
-  if (host === undefined || pendingRestore(host, fleet.machine(name)) !== undefined) return undefined;
+  const state = underBlock(fleet.state(name));
+  // The status must not forget what a lost pin or a lost Machine is about to be restored from.
+  const lacksMachine = pinOf(state) !== undefined && fleet.machine(name) === undefined;
+  if (host === undefined || state.state === "restoring" || lacksMachine) return undefined;
   const now = ctx.kube.transport.serverNow();
   const status = planHostStatus(host, { fleet, readCsr: contentOf, now, lastRefusal: lastRefusal(ctx, host) });
   const written = await writeHostStatus(ctx, host, status);
-  await mirrorOntoMachine(ctx, written);
+  await copyOntoMachine(ctx, written);
 
   const isFirstJoin = status.phase === "Joined" && host.status?.servingCertificateExpiresAt === undefined;
   if (isFirstJoin && host.status?.phase === "Admitted") {
-    metrics.joinDuration.observe((now.getTime() - Date.parse(status.admittedAt ?? "")) / 1000);
+    metrics.joinDuration.observe((now.getTime() - Date.parse(pinOf(state)?.admittedAt ?? "")) / 1000);
   }
   for (const type of [CONDITIONS.labelsApplied, CONDITIONS.joined]) {
     const refusal = recordedRefusal(written, type);
@@ -65,7 +69,7 @@ async function report(ctx: Context, name: string): Promise<Host | undefined> {
 }
 
 function lastRefusal({ caches, fleet }: Context, host: Host): Refusal | undefined {
-  if (host.status?.keyFingerprint !== undefined) return undefined;
+  if (pinOf(fleet.state(host.metadata.name)) !== undefined) return undefined;
   const newest = caches.requests
     .find("label", firstLabel(host.metadata.name))
     .filter(({ status }) => hostForName(status?.nodeName ?? "", fleet) === host)

@@ -1,58 +1,68 @@
-/** Carries out what a Host's spec and pin imply: restoring, revoking, mirroring, and clearing for a replacement. */
-import { type Host, HOSTS } from "../../api/host.ts";
-import { MACHINE_NAMESPACE } from "../../api/names.ts";
-import { MACHINES, NODES } from "../../api/resources.ts";
-import { annotationChanges, lacksOnlyNodeName, nodeToDelete, pendingRestore } from "../../host/lifecycle.ts";
-import { withPin } from "../../host/pin.ts";
+/** Carries out what a host's state implies: restoring, revoking, keeping its Machine, and clearing for a replacement. */
+import { type Host, HOSTS, type HostSpec, type HostStatus } from "../../api/host.ts";
+import type { Machine } from "../../api/objects.ts";
+import { NODES } from "../../api/resources.ts";
+import { isHostMachine } from "../../fleet/fleet.ts";
+import { openReplacement, pinOf, stateOf } from "../../host/state.ts";
+import { copyLacksOnlyNodeName, nodeToDelete, restoration, supersededKeys } from "../../host/upkeep.ts";
 import type { Context } from "../shared/context.ts";
 import { writeHostStatus } from "../shared/writes.ts";
 import { revokeIfInvalid } from "./accounts.ts";
+import { completeCopy, copyOntoMachine, ensureMachine } from "./host-machine.ts";
+import { recordRetirement } from "./retirements.ts";
 
 export function reconcileHosts(ctx: Context): void {
-  const { caches, hostLock } = ctx;
-  const queue = ctx.queue("hosts", 8, (name) => hostLock.run(name, () => settle(ctx, name)));
+  const { caches, fleet, hostLock } = ctx;
+  const deletedMachines = new Map<string, Machine>();
+  const queue = ctx.queue("hosts", 8, async (name) => {
+    const deleted = deletedMachines.get(name);
+    await hostLock.run(name, () => settle(ctx, name, deleted));
+    if (deletedMachines.get(name) === deleted) deletedMachines.delete(name);
+  });
   for (const cache of [caches.hosts, caches.accounts]) {
     cache.onChange((before, after) => queue.add((after ?? before)?.metadata.name ?? ""));
   }
-  caches.machines.onChange((_, after) => {
-    const { name = "", namespace } = after?.metadata ?? {};
-    if (namespace === MACHINE_NAMESPACE && caches.hosts.get(name) !== undefined) queue.add(name);
+  caches.onRetirement((name) => queue.add(name));
+  caches.machines.onChange((before, after) => {
+    const machine = after ?? before;
+    if (machine?.metadata.namespace !== fleet.machineKind.namespace || !isHostMachine(machine, fleet)) return;
+    if (after === undefined) deletedMachines.set(machine.metadata.name, machine);
+    queue.add(machine.metadata.name);
   });
 }
 
-async function settle(ctx: Context, name: string): Promise<void> {
-  const { kube, caches, fleet, recorder } = ctx;
-  const host = fleet.host(name);
-  const restore = host && pendingRestore(host, fleet.machine(name));
-  if (host !== undefined && restore !== undefined) {
-    // Either write queues the Host again.
-    if (restore.spec) caches.hosts.remember(await kube.patch(HOSTS, host.metadata, { spec: restore.spec }));
-    else await writeHostStatus(ctx, host, withPin(host.status, restore.pin));
-    const what = restore.pin ? `the pin of ${restore.pin.keyFingerprint}` : Object.keys(restore.spec ?? {}).join(", ");
-    return recorder.action(
-      { resource: HOSTS, metadata: host.metadata },
-      "Restored",
-      `restored ${what} from the Machine`,
-    );
-  }
+async function settle(ctx: Context, name: string, deletedMachine: Machine | undefined): Promise<void> {
+  const { kube, fleet, recorder } = ctx;
+  const records = fleet.records(name);
+  const { host, machine } = records;
+  const state = stateOf(records);
+  const restoring = host && restoration(host, state);
+  if (host !== undefined && restoring !== undefined) return restore(ctx, host, restoring);
 
   await revokeIfInvalid(ctx, name);
-  if (host === undefined) return;
-  // A newly pinned node name is mirrored with the Host's next status, out of the way of the join.
-  if (!lacksOnlyNodeName(fleet.machine(name), host)) await mirrorOntoMachine(ctx, host);
-  const node = nodeToDelete(host, fleet);
+  if (host === undefined) return completeCopy(ctx, records);
+  for (const retirement of supersededKeys(records)) await recordRetirement(ctx, retirement);
+
+  if (machine === undefined && pinOf(state) !== undefined) {
+    // `rollcall remove` writes the Host before it deletes the Machine. This fails if we have not seen that write yet.
+    await kube.patch(HOSTS, host.metadata, {}, { subresource: "status", dryRun: true });
+    await ensureMachine(ctx, host, deletedMachine);
+  } else if (!copyLacksOnlyNodeName(host, records)) {
+    // A newly pinned node name is copied with the Host's next status, out of the way of the join.
+    await copyOntoMachine(ctx, host);
+  }
+
+  const node = nodeToDelete(records);
   if (node !== undefined && (await kube.delete(NODES, node.metadata))) {
-    const message = `deleted Node ${node.metadata.name}, for the replacement by ${host.spec?.replacement?.by}`;
+    const message = `deleted Node ${node.metadata.name}, for the replacement by ${openReplacement(state)?.by}`;
     recorder.action({ resource: HOSTS, metadata: host.metadata }, "NodeDeleted", message);
   }
 }
 
-export async function mirrorOntoMachine({ kube, caches, fleet }: Context, host: Host): Promise<void> {
-  const machine = fleet.machine(host.metadata.name);
-  const annotations = machine === undefined ? {} : annotationChanges(host, machine);
-  if (machine === undefined || Object.keys(annotations).length === 0) return;
-  // Not conditional: these annotations have one writer, and a host that keeps changing its claim must not be able to
-  // put off the record of its own block.
-  const { name, namespace } = machine.metadata;
-  caches.machines.remember(await kube.patch(MACHINES, { name, namespace }, { metadata: { annotations } }));
+/** Either write queues the Host again. */
+async function restore(ctx: Context, host: Host, write: { spec: HostSpec } | { status: HostStatus }): Promise<void> {
+  if ("spec" in write) ctx.caches.hosts.remember(await ctx.kube.patch(HOSTS, host.metadata, write));
+  else await writeHostStatus(ctx, host, write.status);
+  const message = `restored its ${"spec" in write ? "block" : "pin"} from the Machine`;
+  ctx.recorder.action({ resource: HOSTS, metadata: host.metadata }, "Restored", message);
 }

@@ -1,13 +1,11 @@
 /** Promotes and links every Machine, with or without a Host. */
 import { isDeepStrictEqual } from "node:util";
 import { type Machine, type Node, timestamp } from "../../api/objects.ts";
-import { MACHINES } from "../../api/resources.ts";
-import { machineKey } from "../../fleet/live/cached-fleet.ts";
 import { claimedBy, heldBy } from "../../fleet/live/caches.ts";
 import { hasStatus } from "../../kube/api-error.ts";
 import { mergePatch } from "../../kube/merge-patch.ts";
 import { keyOf } from "../../kube/store.ts";
-import { planMachine } from "../../registration/machine/machine-status.ts";
+import { isTended, planMachine } from "../../registration/machine/machine-status.ts";
 import { Throttle } from "../../runtime/throttle.ts";
 import type { Context } from "../shared/context.ts";
 import { writeStatus } from "../shared/writes.ts";
@@ -21,7 +19,7 @@ export function reconcileMachines(ctx: Context): void {
 
   const queue = ctx.queue("machines", 16, async (key) => {
     const machine = caches.machines.get(key);
-    if (machine === undefined || machine.metadata.deletionTimestamp) return;
+    if (machine === undefined || !isTended(machine, fleet)) return;
     const now = new Date();
     const { status, refusals } = planMachine(machine, fleet, now);
     if (mergePatch(machine.status, status) === undefined) return;
@@ -43,7 +41,7 @@ export function reconcileMachines(ctx: Context): void {
     }
     const known = machine.status?.conditions?.map(({ reason }) => reason) ?? [];
     for (const refusal of refusals.filter(({ reason }) => !known.includes(reason))) {
-      recorder.refusal({ resource: MACHINES, metadata: machine.metadata }, refusal);
+      recorder.refusal({ resource: fleet.machineKind, metadata: machine.metadata }, refusal);
     }
   });
 
@@ -74,14 +72,15 @@ export function reconcileMachines(ctx: Context): void {
     add(fleet.machinesLinkedTo(name));
     for (const node of [before, after]) add(fleet.machinesWithProviderID(node?.spec?.providerID ?? ""));
     const host = fleet.hostOfNode(name);
-    if (host !== undefined) queue.add(machineKey(host.metadata.name));
+    if (host !== undefined) queue.add(caches.machineKey(host.metadata.name));
   });
 
   caches.hosts.onChange((before, after) => {
     const name = (after ?? before)?.metadata.name ?? "";
-    if (fleet.machine(name) !== undefined) queue.add(machineKey(name));
+    if (fleet.machine(name) !== undefined) queue.add(caches.machineKey(name));
     addConcerned([name, before?.status?.nodeName ?? name, after?.status?.nodeName ?? name]);
   });
+  caches.onRetirement((name) => fleet.machine(name) && queue.add(caches.machineKey(name)));
   caches.onPolicyChange(() => add(caches.machines.values()));
 }
 

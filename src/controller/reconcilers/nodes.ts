@@ -1,8 +1,8 @@
 /** Gives each linked Node its annotation, labels and taints, in one write. */
 import type { Machine } from "../../api/objects.ts";
-import { MACHINES, NODES } from "../../api/resources.ts";
-import { hostOfMachine } from "../../fleet/fleet.ts";
-import { pinOf } from "../../host/pin.ts";
+import { NODES } from "../../api/resources.ts";
+import { stateOfMachine } from "../../fleet/fleet.ts";
+import { pinOf } from "../../host/state.ts";
 import { ignoring } from "../../kube/api-error.ts";
 import { mergePatch } from "../../kube/merge-patch.ts";
 import { labelRefusal } from "../../registration/node/labels.ts";
@@ -24,9 +24,9 @@ export function reconcileNodes(ctx: Context): void {
     const { machine, design } = plan;
     const refusal = labelRefusal(design);
     // An admitted host's Host shows this in its own status.
-    if (refusal !== undefined && pinOf(hostOfMachine(machine, fleet)) === undefined) {
+    if (refusal !== undefined && pinOf(stateOfMachine(machine, fleet)) === undefined) {
       const { metadata } = machine;
-      recorder.refusal({ resource: MACHINES, metadata }, refusal, `${metadata.uid} ${refusal.message}`);
+      recorder.refusal({ resource: fleet.machineKind, metadata }, refusal, `${metadata.uid} ${refusal.message}`);
     }
     const patch = mergePatch(plan.before, plan.after);
     if (patch === undefined) return;

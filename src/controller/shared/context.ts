@@ -20,6 +20,9 @@ export interface Context {
   readonly backgroundWrites: BackgroundWrites;
   /** Held, by Host name, around every write to a Host, its account or its Machine's annotations. */
   readonly hostLock: KeyedLock;
+  /** For an act that is no write to the cluster, and so is not stopped by `kube`. */
+  readonly isLeading: () => boolean;
+  readonly stopping: AbortSignal;
   /** Makes a queue that works only while this replica leads and its caches are fresh. */
   readonly queue: QueueMaker;
 }

@@ -1,4 +1,5 @@
 import type { JoinRequest } from "../../api/join-request.ts";
+import type { MachineKind } from "../../api/machine-kind.ts";
 import { timestamp } from "../../api/objects.ts";
 import { unenforcedPolicies } from "../../fleet/live/policy-probe.ts";
 import type { Kube } from "../../kube/client.ts";
@@ -9,11 +10,13 @@ const TRUSTED_FOR_MS = 1000;
 /** Knows whether the admission policies are enforced, and since when. */
 export class PolicyGuard {
   readonly #kube: Kube;
+  readonly #machines: MachineKind;
   readonly #listeners: (() => void)[] = [];
   #last: { at: number; enforced: Promise<boolean> } | undefined;
   #enforcedSince: string | undefined;
 
-  constructor(kube: Kube) {
+  constructor(kube: Kube, machines: MachineKind) {
+    this.#machines = machines;
     this.#kube = kube;
   }
 
@@ -40,7 +43,7 @@ export class PolicyGuard {
   }
 
   async #probe(): Promise<boolean> {
-    if ((await unenforcedPolicies(this.#kube)).length > 0) {
+    if ((await unenforcedPolicies(this.#kube, this.#machines)).length > 0) {
       this.#enforcedSince = undefined;
     } else if (this.#enforcedSince === undefined) {
       this.#enforcedSince = timestamp(this.#kube.transport.serverNow());

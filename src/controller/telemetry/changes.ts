@@ -8,7 +8,7 @@ import { contentOf } from "../../fleet/live/csr-content.ts";
 import { mergePatch } from "../../kube/merge-patch.ts";
 import { keyOf } from "../../kube/store.ts";
 import { judgeCsr } from "../../registration/csr/approve.ts";
-import { planMachine } from "../../registration/machine/machine-status.ts";
+import { isTended, planMachine } from "../../registration/machine/machine-status.ts";
 import { labelRefusal, taintId } from "../../registration/node/labels.ts";
 import { planNode } from "../../registration/node/node-plan.ts";
 
@@ -47,7 +47,7 @@ function settleMachines(caches: Caches, fleet: CachedFleet): Map<string, readonl
   for (let round = 0, hasMoved = true; hasMoved && round < MAX_ROUNDS; round++) {
     hasMoved = false;
     for (const machine of caches.machines.values()) {
-      if (machine.metadata.deletionTimestamp) continue;
+      if (!isTended(machine, fleet)) continue;
       const plan = planMachine(machine, fleet, now);
       refusals.set(keyOf(machine.metadata), plan.refusals);
       if (mergePatch(machine.status, plan.status) === undefined) continue;

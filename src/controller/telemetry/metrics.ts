@@ -3,6 +3,7 @@ import { CONDITIONS, findCondition } from "../../api/conditions.ts";
 import { type Host, PHASES } from "../../api/host.ts";
 import type { JoinRequest } from "../../api/join-request.ts";
 import { REASONS } from "../../api/reasons.ts";
+import { recordedPin } from "../../host/pin.ts";
 
 /** What the gauges read at each scrape. */
 export interface Sources {
@@ -78,7 +79,8 @@ function stateOf(request: JoinRequest): string {
 function oldestJoiningSeconds(hosts: Iterable<Host>): number {
   let oldest = Date.now();
   for (const host of hosts) {
-    const { phase, admittedAt = "" } = host.status ?? {};
+    const phase = host.status?.phase;
+    const admittedAt = recordedPin(host)?.admittedAt ?? "";
     const notJoinedSince = findCondition(host, CONDITIONS.joined)?.lastTransitionTime ?? admittedAt;
     if (phase === "Admitted") oldest = Math.min(oldest, Math.max(Date.parse(admittedAt), Date.parse(notJoinedSince)));
   }

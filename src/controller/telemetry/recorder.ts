@@ -3,12 +3,12 @@ import type { Event } from "../../api/objects.ts";
 import type { Refusal } from "../../api/reasons.ts";
 import { EVENTS } from "../../api/resources.ts";
 import { hasStatus } from "../../kube/api-error.ts";
-import { Kube } from "../../kube/client.ts";
+import type { Kube } from "../../kube/client.ts";
 import type { QueueMaker, WorkQueue } from "../../kube/work-queue.ts";
 import type { Fields, Log } from "../../runtime/log.ts";
 import { describeError } from "../../runtime/text.ts";
 import { Throttle } from "../../runtime/throttle.ts";
-import { Metrics } from "./metrics.ts";
+import type { Metrics } from "./metrics.ts";
 
 export interface RecorderOptions {
   readonly kube: Kube;

@@ -6,6 +6,7 @@ import { BOOTSTRAP_USER, CLIENT_SIGNER, CONFIG_NAME, CONTROLLER_NAME, NAMESPACE 
 import type { Deployment, KubeObject } from "../../api/objects.ts";
 import { platformProblem } from "../../api/platform.ts";
 import * as resources from "../../api/resources.ts";
+import { machineKindOf } from "../../fleet/live/machine-kind.ts";
 import { unenforcedPolicies } from "../../fleet/live/policy-probe.ts";
 import { policyFrom } from "../../fleet/policy.ts";
 import { abilitiesOf, type Release, whyNoAgents } from "../../install/manifests/abilities.ts";
@@ -16,8 +17,8 @@ import { describeError } from "../../runtime/text.ts";
 import { counted } from "../../text/lists.ts";
 import { goneQuiet, nearExpiry, outsidePolicy, tooSmallMtu } from "../health.ts";
 import { rowsOf } from "../rows.ts";
-import { tableOf } from "./host-lookup.ts";
 import { releaseOf } from "./release.ts";
+import { tableOf } from "./table.ts";
 
 export interface Check {
   readonly name: string;
@@ -49,7 +50,7 @@ export async function examine(kube: Kube): Promise<Check[]> {
       kube.get(resources.CLUSTER_NETWORKS, cluster),
       kube.get(CONFIGS, { name: CONFIG_NAME }),
       kube.list(resources.DEPLOYMENTS),
-      unenforcedPolicies(kube),
+      machineKindOf(kube).then((machines) => unenforcedPolicies(kube, machines)),
       kube.list(CRON_JOBS),
       kube.list(resources.CSRS, { fieldSelector: `spec.signerName=${CLIENT_SIGNER}` }),
     ]);
@@ -75,7 +76,7 @@ export async function examine(kube: Kube): Promise<Check[]> {
     check(
       "config",
       "fail",
-      config ? (policy.problem ? [policy.problem] : []) : ["there is no RollcallConfig, so no listed host is admitted"],
+      policy.problem ? [`${policy.problem}, so no new host or address is accepted`] : [],
       "RollcallConfig is valid",
       "run: rollcall install, or: oc edit rollcallconfig cluster",
     ),
@@ -170,7 +171,7 @@ async function checkController(kube: Kube, deployment: Deployment | undefined, n
     return check("controller", "warn", ["it only observes"], "", "to let it act, run: rollcall install");
   }
   const { holderIdentity, renewTime = "" } =
-    (await kube.get(resources.LEASES, { namespace, name: CONTROLLER_NAME }))?.spec ?? {};
+    (await kube.get(resources.LEASES, { namespace: NAMESPACE, name: CONTROLLER_NAME }))?.spec ?? {};
   const hasLeader = Boolean(holderIdentity) && now.getTime() - Date.parse(renewTime) < LEASE_STALE_AFTER_MS;
   const [available, wanted] = [deployment?.status?.availableReplicas ?? 0, deployment?.spec?.replicas ?? 0];
   const problems = [

@@ -1,6 +1,6 @@
 import { CLUSTER_VERSIONS } from "../../api/resources.ts";
 import type { Release } from "../../install/manifests/abilities.ts";
-import { Kube } from "../../kube/client.ts";
+import type { Kube } from "../../kube/client.ts";
 
 export async function releaseOf(kube: Kube): Promise<Release> {
   const version = (await kube.get(CLUSTER_VERSIONS, { name: "version" }))?.status?.desired?.version;

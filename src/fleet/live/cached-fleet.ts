@@ -1,16 +1,17 @@
 import type { TrackedCsr } from "../../api/csr.ts";
 import type { Host, Placement } from "../../api/host.ts";
-import { CONFIG_NAME, HOSTS_NAMESPACE, MACHINE_NAMESPACE } from "../../api/names.ts";
+import type { MachineKind } from "../../api/machine-kind.ts";
+import { CONFIG_NAME, HOSTS_NAMESPACE } from "../../api/names.ts";
 import type { Machine, Node, ServiceAccount } from "../../api/objects.ts";
+import { nodeNamesOf, ownNode } from "../../host/names.ts";
+import type { Retirements } from "../../host/retirement.ts";
+import { type HostState, pinOf, stateOf, type Target } from "../../host/state.ts";
+import { replacedNodeName } from "../../host/stored.ts";
 import { keyOf, Store } from "../../kube/store.ts";
 import { placementOf } from "../../pools/schedule/placement.ts";
 import type { Fleet } from "../fleet.ts";
 import { type Policy, policyFrom } from "../policy.ts";
 import { type Caches, heldBy } from "./caches.ts";
-
-export function machineKey(host: string): string {
-  return keyOf({ namespace: MACHINE_NAMESPACE, name: host });
-}
 
 /** The decisions' view of the caches. */
 export class CachedFleet implements Fleet {
@@ -19,11 +20,17 @@ export class CachedFleet implements Fleet {
    * without this two of them could each find the same address free.
    */
   readonly promised: Store<Machine, "holds"> = new Store({ holds: heldBy });
+  readonly retirements: Retirements;
   readonly #caches: Caches;
   #policy: Policy | undefined;
 
   constructor(caches: Caches) {
     this.#caches = caches;
+    const { retirements, unrecorded } = caches;
+    this.retirements = {
+      find: (term) => [...retirements.find("term", term), ...unrecorded.find("term", term)],
+      isRecorded: (name) => retirements.get(name) !== undefined,
+    };
     caches.onPolicyChange(() => (this.#policy = undefined));
   }
 
@@ -40,24 +47,39 @@ export class CachedFleet implements Fleet {
     return this.#caches.hosts.get(name);
   }
 
-  hostsWithKey(fingerprint: string): Host[] {
-    return this.#caches.hosts.find("key", fingerprint);
+  get machineKind(): MachineKind {
+    return this.#caches.machineKind;
+  }
+
+  get knowsPools(): boolean {
+    return !this.#caches.pools.refused;
+  }
+
+  records(name: string): Target {
+    const [host, machine] = [this.host(name), this.machine(name)];
+    return { name, host, machine, ...ownNode(name, nodeNamesOf(host, machine), this), retirements: this.retirements };
+  }
+
+  state(name: string): HostState {
+    const host = this.host(name);
+    const node = this.node(replacedNodeName(host) ?? "");
+    return stateOf({ host, machine: this.machine(name), node, retirements: this.retirements });
+  }
+
+  hostWithKey(fingerprint: string): Host | undefined {
+    return this.#pinned("key", fingerprint)[0];
   }
 
   hostsWithSerial(serial: string): Host[] {
-    return this.#caches.hosts.find("serial", serial);
+    return this.#pinned("serial", serial);
   }
 
   hostOfNode(nodeName: string): Host | undefined {
-    return this.#caches.hosts.find("node", nodeName)[0];
+    return this.#pinned("node", nodeName)[0];
   }
 
-  isNodeRemoved(nodeName: string): boolean {
-    return this.#caches.removed.find("node", nodeName).length > 0;
-  }
-
-  isKeyRemoved(fingerprint: string): boolean {
-    return this.#caches.removed.find("key", fingerprint).length > 0;
+  #pinned(index: "key" | "serial" | "node", term: string): Host[] {
+    return this.#caches.hosts.find(index, term).filter(({ metadata }) => pinOf(this.state(metadata.name)));
   }
 
   account(name: string): ServiceAccount | undefined {
@@ -69,7 +91,7 @@ export class CachedFleet implements Fleet {
   }
 
   machine(name: string): Machine | undefined {
-    return this.#caches.machines.get(machineKey(name));
+    return this.#caches.machines.get(this.#caches.machineKey(name));
   }
 
   machinesHolding(address: string): Machine[] {

@@ -4,15 +4,20 @@ import { CONFIGS, type RollcallConfig } from "../../api/config.ts";
 import type { TrackedCsr } from "../../api/csr.ts";
 import { type Host, HOSTS } from "../../api/host.ts";
 import { JOIN_REQUESTS, type JoinRequest } from "../../api/join-request.ts";
+import type { MachineKind } from "../../api/machine-kind.ts";
 import * as names from "../../api/names.ts";
 import type * as objects from "../../api/objects.ts";
 import * as resources from "../../api/resources.ts";
-import { pinOf, removedKeys, retiredKeysOf } from "../../host/pin.ts";
+import { type Retirement, RETIREMENTS } from "../../api/retirement.ts";
+import { termsOf } from "../../host/retirement.ts";
+import { storedAsRemoved, storedOnHost, storedOnMachine } from "../../host/stored.ts";
+import { pinTerms } from "../../host/upkeep.ts";
 import { Cache } from "../../kube/cache.ts";
+import { keyOf, Store } from "../../kube/store.ts";
 import { firstLabel } from "../../net/dns-name.ts";
 import { HOST_POOLS, type HostPool } from "../../pools/api/host-pool.ts";
 import { canonical, readClaim, readNameClaim } from "../claim.ts";
-import { trimCsr, trimMachine, trimNode, trimObject, trimRequest } from "./trim.ts";
+import { trimCsr, trimMachine, trimNode, trimObject, trimRequest, trimRetirement } from "./trim.ts";
 
 export function heldBy(holder: objects.Machine | objects.Node | undefined): string[] {
   return [...new Set(holder?.status?.addresses?.map(canonical))];
@@ -35,25 +40,14 @@ export class Caches {
   readonly hosts: Cache<Host, "key" | "serial" | "node" | "pool"> = new Cache(HOSTS, {
     trim: trimObject,
     indexes: {
-      key: (host) => given(host.status?.keyFingerprint, ...retiredKeysOf(host)),
-      serial: (host) => given(pinOf(host) && host.status?.identity?.serial),
-      node: (host) => given(pinOf(host)?.nodeName),
+      key: (host) => given(pinTerms(host).keyFingerprint),
+      serial: (host) => given(pinTerms(host).serial),
+      node: (host) => given(pinTerms(host).nodeName),
       pool: (host) => given(host.status?.pool?.name),
     },
   });
 
-  readonly machines: Cache<objects.Machine, "holds" | "claims" | "node" | "providerID"> = new Cache(
-    resources.MACHINES,
-    {
-      trim: (machine) => trimMachine(machine, this.#hasPools),
-      indexes: {
-        holds: heldBy,
-        claims: claimedBy,
-        node: ({ status }) => given(status?.nodeRef?.name),
-        providerID: ({ spec }) => given(spec?.providerID),
-      },
-    },
-  );
+  readonly machines: Cache<objects.Machine, "holds" | "claims" | "node" | "providerID">;
 
   readonly nodes: Cache<objects.Node, "address" | "providerID"> = new Cache(resources.NODES, {
     trim: trimNode,
@@ -82,13 +76,20 @@ export class Caches {
     trim: ({ metadata }) => trimObject({ metadata }),
   });
 
-  readonly removed: Cache<objects.ConfigMap, "node" | "key"> = new Cache(resources.CONFIG_MAPS, {
+  readonly retirements: Cache<Retirement, "term"> = new Cache(RETIREMENTS, {
+    trim: trimRetirement,
+    indexes: { term: termsOf },
+  });
+
+  readonly removed: Cache<objects.ConfigMap> = new Cache(resources.CONFIG_MAPS, {
     namespace: names.NAMESPACE,
     ...named(names.REMOVED_HOSTS_NAME),
-    indexes: {
-      node: ({ data }) => Object.keys(data ?? {}),
-      key: ({ data }) => Object.values(data ?? {}).flatMap(removedKeys),
-    },
+  });
+
+  /** What the Hosts, the Machines and `removed` say is retired, whether or not it has its Retirement yet. */
+  readonly unrecorded: Store<Retirement, "term" | "name"> = new Store({
+    term: termsOf,
+    name: ({ metadata }) => [metadata.name],
   });
 
   readonly config: Cache<RollcallConfig> = new Cache(CONFIGS, named(names.CONFIG_NAME));
@@ -103,22 +104,50 @@ export class Caches {
     optional: true,
   });
 
-  readonly pools: Cache<HostPool> = new Cache<HostPool>(HOST_POOLS, { trim: trimObject, optional: true });
-  readonly #hasPools: boolean;
+  readonly pools: Cache<HostPool>;
+  readonly machineKind: MachineKind;
 
-  /** Without `hostPools`, that cache is left out of `all`, and so stays empty. */
-  constructor({ hostPools } = { hostPools: true }) {
-    this.#hasPools = hostPools;
+  /** With `needsPools`, a refusal to list HostPools is a fault. Otherwise it only means that they are unknown. */
+  constructor(machineKind: MachineKind, { needsPools = false } = {}) {
+    this.machineKind = machineKind;
+    this.pools = new Cache<HostPool>(HOST_POOLS, { trim: trimObject, optional: true, mayBeRefused: !needsPools });
+    this.machines = new Cache(machineKind, {
+      trim: trimMachine,
+      indexes: {
+        holds: heldBy,
+        claims: claimedBy,
+        node: ({ status }) => given(status?.nodeRef?.name),
+        providerID: ({ spec }) => given(spec?.providerID),
+      },
+    });
+    this.#followStored(this.hosts, storedOnHost);
+    this.#followStored(this.machines, storedOnMachine);
+    this.#followStored(this.removed, storedAsRemoved);
+  }
+
+  #followStored<T extends objects.KubeObject, I extends string>(
+    cache: Cache<T, I>,
+    read: (object: T | undefined) => Retirement[],
+  ): void {
+    const keyFor = ({ metadata }: Retirement) => `${cache.resource.kind}/${metadata.name}`;
+    cache.onChange((before, after) => {
+      const stored = new Map(read(after).map((each) => [keyFor(each), each]));
+      for (const key of read(before).map(keyFor)) if (!stored.has(key)) this.unrecorded.set(key, undefined);
+      for (const [key, each] of stored) if (this.unrecorded.get(key) === undefined) this.unrecorded.set(key, each);
+    });
+  }
+
+  machineKey(host: string): string {
+    return keyOf({ namespace: this.machineKind.namespace, name: host });
   }
 
   all(): Cache<objects.KubeObject>[] {
-    const caches = Object.values(this).filter((cache) => this.#hasPools || cache !== this.pools);
-    return caches as Cache<objects.KubeObject>[];
+    return Object.values(this).filter((value): value is Cache<objects.KubeObject> => value instanceof Cache);
   }
 
   /** The same objects, in caches that can be changed freely. */
   copy(): Caches {
-    const copy = new Caches();
+    const copy = new Caches(this.machineKind);
     const targets = copy.all();
     for (const [index, cache] of this.all().entries()) {
       for (const key of cache.keys()) targets[index]?.set(key, cache.get(key));
@@ -135,6 +164,17 @@ export class Caches {
       for (const { metadata } of this.hosts.find("pool", (after ?? before)?.metadata.name ?? ""))
         listener(metadata.name);
     });
+  }
+
+  /** Calls back with the name of each Host whose state a retirement may have changed. */
+  onRetirement(listener: (host: string) => void): void {
+    const tell = (before?: Retirement, after?: Retirement) => {
+      const { host = "", keyFingerprint = "" } = (after ?? before)?.spec ?? {};
+      listener(host);
+      for (const { metadata } of this.hosts.find("key", keyFingerprint)) listener(metadata.name);
+    };
+    this.retirements.onChange(tell);
+    this.unrecorded.onChange(tell);
   }
 
   /** Calls back whenever an input of the policy changes. */

@@ -1,12 +1,13 @@
 import { JOIN_REQUESTS } from "../../api/join-request.ts";
-import { MACHINE_NAMESPACE, NAMESPACE, POLICIES, POLICY_PROBE_NAME } from "../../api/names.ts";
+import type { MachineKind } from "../../api/machine-kind.ts";
+import { NAMESPACE, POLICIES, POLICY_PROBE_NAME } from "../../api/names.ts";
 import type { KubeObject } from "../../api/objects.ts";
-import { MACHINES, type Resource } from "../../api/resources.ts";
+import type { Resource } from "../../api/resources.ts";
 import { hasStatus } from "../../kube/api-error.ts";
-import { Kube } from "../../kube/client.ts";
+import type { Kube } from "../../kube/client.ts";
 
 /** Makes a forbidden dry run against each policy that guards admission, and names those that let it through. */
-export async function unenforcedPolicies(kube: Kube): Promise<string[]> {
+export async function unenforcedPolicies(kube: Kube, machines: MachineKind): Promise<string[]> {
   async function probe<T extends KubeObject>(policy: string, resource: Resource<T>, object: T): Promise<string[]> {
     try {
       await kube.create(resource, object, { dryRun: true });
@@ -20,7 +21,7 @@ export async function unenforcedPolicies(kube: Kube): Promise<string[]> {
   const forged = { metadata: { name, namespace: NAMESPACE }, spec: { requester: "somebody else", request: "" } };
   const found = await Promise.all([
     probe(POLICIES.joinRequests, JOIN_REQUESTS, forged),
-    probe(POLICIES.machines, MACHINES, { metadata: { name, namespace: MACHINE_NAMESPACE } }),
+    probe(POLICIES.machines, machines, { metadata: { name, namespace: machines.namespace } }),
   ]);
   return found.flat();
 }

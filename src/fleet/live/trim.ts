@@ -3,6 +3,7 @@ import { isPending, type TrackedCsr } from "../../api/csr.ts";
 import type { JoinRequest } from "../../api/join-request.ts";
 import { ANNOTATIONS, HOST_USER_PREFIX, NODE_USER_PREFIX } from "../../api/names.ts";
 import { type KubeObject, type Machine, type Metadata, type Node, timestamp } from "../../api/objects.ts";
+import type { Retirement } from "../../api/retirement.ts";
 import { readCertificate } from "../../pki/certificate.ts";
 import { MAX_CSR_LENGTH } from "../../pki/read-csr.ts";
 
@@ -24,11 +25,14 @@ export function trimObject<T extends KubeObject>(object: T): T {
   return { ...object, metadata: trimMetadata(object.metadata) };
 }
 
-/** Only a pool's jump host reads the SSH keys. */
-export function trimMachine({ metadata, spec, status }: Machine, hasPools: boolean): Machine {
+export function trimMachine({ metadata, spec, status }: Machine): Machine {
   const { providerID, metadata: nodeMetadata, taints } = spec ?? {};
-  const unread = hasPools ? [ANNOTATIONS.inventory] : [ANNOTATIONS.inventory, ANNOTATIONS.sshHostKeys];
-  return { metadata: trimMetadata(metadata, unread), spec: { providerID, metadata: nodeMetadata, taints }, status };
+  const trimmed = trimMetadata(metadata, [ANNOTATIONS.inventory]);
+  return { metadata: trimmed, spec: { providerID, metadata: nodeMetadata, taints }, status };
+}
+
+export function trimRetirement({ metadata: { name, uid, resourceVersion }, spec }: Retirement): Retirement {
+  return { metadata: { name, uid, resourceVersion }, spec: { ...spec, by: undefined } };
 }
 
 export function trimNode({ metadata, spec, status }: Node): Node {

@@ -92,7 +92,7 @@ function pod(options: ControllerOptions, bundleName: string): V1PodSpec {
   };
 }
 
-function container({ namespace, image, observeOnly, hostPools }: ControllerOptions): V1Container {
+function container({ image, observeOnly, hostPools }: ControllerOptions): V1Container {
   const probe = (path: string) => ({ httpGet: { path, port: HEALTH_PORT.name }, timeoutSeconds: 5 });
   return {
     name: CONTROLLER_NAME,
@@ -103,7 +103,7 @@ function container({ namespace, image, observeOnly, hostPools }: ControllerOptio
     args: [
       `--metrics-bind-address=:${METRICS_PORT.containerPort}`,
       `--health-probe-bind-address=:${HEALTH_PORT.containerPort}`,
-      ...(observeOnly ? ["--observe-only", "--leader-elect=false"] : [`--leader-election-namespace=${namespace}`]),
+      ...(observeOnly ? ["--observe-only", "--leader-elect=false"] : []),
       ...(hostPools ? [HOST_POOLS_FLAG] : []),
     ],
     ports: [METRICS_PORT, HEALTH_PORT],

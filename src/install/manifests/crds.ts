@@ -5,9 +5,15 @@ import type { Definition } from "../../api/fields.ts";
 import { HOST_DEFINITION } from "../../api/host.ts";
 import { JOIN_REQUEST_DEFINITION } from "../../api/join-request.ts";
 import { GROUP, VERSION } from "../../api/names.ts";
+import { RETIREMENT_DEFINITION } from "../../api/retirement.ts";
 import type { Manifest } from "./manifest.ts";
 
-export const CORE_DEFINITIONS: readonly Definition[] = [HOST_DEFINITION, CONFIG_DEFINITION, JOIN_REQUEST_DEFINITION];
+export const CORE_DEFINITIONS: readonly Definition[] = [
+  HOST_DEFINITION,
+  CONFIG_DEFINITION,
+  JOIN_REQUEST_DEFINITION,
+  RETIREMENT_DEFINITION,
+];
 
 export function crd({ resource, description, spec, status, rules, columns }: Definition): Manifest {
   const { kind, plural, namespaced } = resource;

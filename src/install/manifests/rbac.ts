@@ -49,7 +49,7 @@ export function rbac({ namespace, certificates, observeOnly, agents }: RbacOptio
   return [
     { apiVersion: "v1", kind: "ServiceAccount", metadata: { namespace, name: names.CONTROLLER_NAME } },
     ...reading(controller),
-    ...(observeOnly ? [] : writing(controller, namespace)),
+    ...(observeOnly ? [] : writing(controller)),
     ...(observeOnly || certificates !== "Rollcall" ? [] : approving(controller)),
     ...(agents ? joining() : []),
   ];
@@ -58,7 +58,7 @@ export function rbac({ namespace, certificates, observeOnly, agents }: RbacOptio
 function reading(controller: Subject[]): Manifest[] {
   return [
     ...grant("rollcall-read", undefined, controller, [
-      rule(names.GROUP, ["hosts", "rollcallconfigs", "joinrequests"], READ),
+      rule(names.GROUP, ["hosts", "rollcallconfigs", "joinrequests", "retirements"], READ),
       rule(MACHINE_API, ["machines"], READ),
       rule("", ["nodes"], READ),
       rule(CERTIFICATES, ["certificatesigningrequests"], READ),
@@ -71,12 +71,13 @@ function reading(controller: Subject[]): Manifest[] {
   ];
 }
 
-function writing(controller: Subject[], namespace: string): Manifest[] {
+function writing(controller: Subject[]): Manifest[] {
   return [
     ...grant("rollcall-write", undefined, controller, [
-      // It creates a Host to adopt a Node, and patches one to restore the decisions mirrored on its Machine.
+      // It creates a Host to adopt a Node, and patches one to restore the block that its Machine remembers.
       rule(names.GROUP, ["hosts"], ["create", "patch"]),
       rule(names.GROUP, ["hosts/status"], ["patch"]),
+      rule(names.GROUP, ["retirements"], ["create"]),
       rule(MACHINE_API, ["machines/status"], ["patch"]),
       // It deletes a Node or a Machine only by the UID that "rollcall replace" recorded.
       rule("", ["nodes"], ["patch", "delete"]),
@@ -96,7 +97,7 @@ function writing(controller: Subject[], namespace: string): Manifest[] {
       rule(names.GROUP, ["joinrequests"], ["create", "delete"]),
       rule(names.GROUP, ["joinrequests/status"], ["patch"]),
     ]),
-    ...grant("rollcall-lease", namespace, controller, [
+    ...grant("rollcall-lease", names.NAMESPACE, controller, [
       rule("coordination.k8s.io", ["leases"], ["create"]),
       rule("coordination.k8s.io", ["leases"], ["get", "update"], [names.CONTROLLER_NAME]),
     ]),

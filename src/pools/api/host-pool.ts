@@ -142,7 +142,7 @@ const Status = v.partial(
     members: described("The hosts that the pool holds. Labels, taints and services follow this list.", v.array(Member)),
     active: described("Active members that are up, out of those wanted.", v.string()),
     standby: described("Standbys that are up, out of those wanted.", v.string()),
-    failoverPaused: described("True while more than half of the members are down.", v.boolean()),
+    failoverPaused: described("True while more than half of the members, and at least two, are down.", v.boolean()),
     jumpHostKeys: described("How to recognise each jump host.", v.array(HostKey)),
     conditions: described("Ready, Scheduled and ServicesAvailable.", Conditions),
   }),

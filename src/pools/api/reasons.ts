@@ -37,7 +37,7 @@ export const POOL_REASONS = {
   },
   FailoverPaused: {
     condition: "Ready",
-    meaning: "More than half of the members are down, so the fault is unlikely to be theirs.",
+    meaning: "More than half of the members, and at least two, are down, so the fault is unlikely to be theirs.",
     remedy: "mend the network or the power; for a host that will not return: rollcall block HOST",
   },
   InvalidService: service("An entry has an unknown role, a malformed key or network, or another's name.", EDIT_POOL),

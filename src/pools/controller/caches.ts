@@ -3,6 +3,8 @@ import { LABELS } from "../../api/names.ts";
 import type { ConfigMap, Deployment, KubeObject, Metadata } from "../../api/objects.ts";
 import { CONFIG_MAPS, DEPLOYMENTS } from "../../api/resources.ts";
 import { Cache, type Watching } from "../../kube/cache.ts";
+import type { Store } from "../../kube/store.ts";
+import type { HostPool } from "../api/host-pool.ts";
 import { POOLS_NAMESPACE, type Secret, SECRETS, type Service, SERVICES } from "../api/services.ts";
 import { type SecretSummary, summariseSecret } from "../services/secret-summary.ts";
 
@@ -60,7 +62,13 @@ export class ServiceCaches {
     for (const cache of this.#all()) cache.onChange(listener);
   }
 
-  async run(watching: Omit<Watching, "onFreshness">): Promise<void> {
+  /** A cluster with no pool has usually not granted these watches, so they start with the first pool. */
+  async run(watching: Omit<Watching, "onFreshness">, pools: Store<HostPool>): Promise<void> {
+    await new Promise<void>((start) => {
+      if (pools.size > 0 || watching.signal.aborted) start();
+      pools.onChange(() => start());
+      watching.signal.addEventListener("abort", () => start());
+    });
     const onFreshness = () => this.#listeners.forEach((listener) => listener());
     await Promise.all(this.#all().map((cache) => cache.run({ ...watching, onFreshness })));
   }

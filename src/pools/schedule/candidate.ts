@@ -1,7 +1,8 @@
 /** A host, as a pool sees it. */
 import type { Host } from "../../api/host.ts";
-import { isControlPlane, isReady, type Node } from "../../api/objects.ts";
-import { pinOf } from "../../host/pin.ts";
+import { isReady, type Node } from "../../api/objects.ts";
+import { mayBeMaster } from "../../host/role.ts";
+import { isBeingReplaced, isBlocked, stateOf } from "../../host/state.ts";
 import { type PoolRole, type Selector, SPREAD_KEYS } from "../api/host-pool.ts";
 
 export type Health =
@@ -44,10 +45,10 @@ export function candidateOf(host: Host, node: Node | undefined): Candidate {
 
 function whyBarred(host: Host, node: Node | undefined): string | undefined {
   const { spec } = host;
-  if (spec?.blocked) return "blocked";
-  if (spec?.replacement !== undefined && pinOf(host)?.nodeName === undefined) return "being replaced";
-  // Masters often have no role. A node that falsely calls itself one only keeps itself out.
-  if (spec?.role === "ControlPlane" || isControlPlane(node)) return "in the control plane";
+  const state = stateOf({ host });
+  if (isBlocked(state)) return "blocked";
+  if (isBeingReplaced(state)) return "being replaced";
+  if (mayBeMaster(host, node)) return "in the control plane";
   return spec?.role === "Bastion" ? "a bastion" : undefined;
 }
 

@@ -1,15 +1,14 @@
 /** Who is let in. The checks run in the order of the admission table in docs/security.md. */
 import type { Applicant } from "../../api/enrolment.ts";
 import type { Host, Pin } from "../../api/host.ts";
-import { FORBIDDEN_HOST_NAMES, NODE_USER_PREFIX } from "../../api/names.ts";
 import { timestamp } from "../../api/objects.ts";
 import { type Refusal, refuse } from "../../api/reasons.ts";
-import { type Fleet, hostForName } from "../../fleet/fleet.ts";
-import { isReservedName } from "../../fleet/rules.ts";
-import { checkNotRetired, disagreements, expectedMatch, isSameHardware } from "../../host/match.ts";
-import { type Mirror, pinOf, readMirror, retiredKeysOf } from "../../host/pin.ts";
-import { firstLabel, parseDnsName } from "../../net/dns-name.ts";
-import { type Circumstances, prove, type Refused, refuseUnlisted } from "./prove.ts";
+import type { Fleet } from "../../fleet/fleet.ts";
+import { hostForName, isUsableHostName, ownerOf } from "../../host/names.ts";
+import { approves, isFiledByNode, isSameHardware, mayAdopt } from "../../host/proofs.ts";
+import { isRetired } from "../../host/retirement.ts";
+import { approvalOf, isBlocked, knownPin, openReplacement, stateOf, type Target } from "../../host/state.ts";
+import { checkBoard, type Circumstances, prove, type Refused, refuseUnlisted } from "./prove.ts";
 
 export interface Admitted {
   readonly ok: true;
@@ -20,73 +19,47 @@ export interface Admitted {
   readonly trustsRequester?: boolean;
 }
 
-/** The place in the fleet that an applicant asks for. */
-interface Place {
-  /** The name that its Host has, or would be given. */
-  readonly name: string;
-  readonly host: Host | undefined;
-  /** What the Machine remembers of a Host that was deleted. */
-  readonly memory: Mirror | undefined;
-  readonly pin: Pin | undefined;
-}
-
 /** Why a new key is let in, and the node name that this settles, if any. */
 type Evidence = { readonly ok: true } & Pick<Pin, "admittedBy" | "nodeName"> & Pick<Admitted, "trustsRequester">;
 
 export function admit(applicant: Applicant, fleet: Fleet, when: Circumstances): Admitted | Refused {
   const { keyFingerprint, hardwareDigests } = applicant;
-  const place = placeFor(applicant, fleet);
-  const { name, host, pin } = place;
+  const target = fleet.records(nameAskedFor(applicant, fleet));
+  const state = stateOf(target);
+  const pin = knownPin(state);
 
-  const blocked = checkNotBlocked(applicant, place, fleet);
-  if (blocked !== undefined) return blocked;
+  if (isRetired(`key:${keyFingerprint}`, fleet.retirements)) {
+    return refuse("Blocked", "this key is retired: the host was replaced or removed, and must be wiped");
+  }
+  if (isBlocked(state)) return refuse("Blocked", "this host is blocked");
 
   if (pin?.keyFingerprint === keyFingerprint) {
-    const changed = checkHardware(applicant, place, pin);
+    const changed = checkHardware(applicant, target, pin);
     if (changed !== undefined) return changed;
     // A key whose Host is deleted has to be adopted again.
-    if (host !== undefined) return checkIn(applicant, host, pin, fleet);
+    if (target.host !== undefined) return checkIn(applicant, target.host, pin, fleet);
   }
 
-  const evidence = checkNodeName(applicant, fleet) ?? findEvidence(applicant, place, fleet, when);
+  const evidence = checkNodeName(applicant, fleet) ?? findEvidence(applicant, target, fleet, when);
   if (!evidence.ok) return evidence;
   const { admittedBy, nodeName, trustsRequester } = evidence;
-  const [admittedAt, replacementID] = [timestamp(when.now), host?.spec?.replacement?.id];
+  const [admittedAt, replacementID] = [timestamp(when.now), openReplacement(state)?.id];
   const newPin = { keyFingerprint, hardwareDigests, admittedBy, admittedAt, nodeName, replacementID };
-  return { ok: true, host: name, pin: newPin, trustsRequester };
+  return { ok: true, host: target.name, pin: newPin, trustsRequester };
 }
 
 /** A pinned key finds its own Host, whatever name it comes with. */
-function placeFor({ keyFingerprint, nodeName }: Applicant, fleet: Fleet): Place {
-  const own = fleet.hostsWithKey(keyFingerprint).find((host) => pinOf(host)?.keyFingerprint === keyFingerprint);
-  const host = own ?? hostForName(nodeName, fleet);
-  if (host !== undefined) return { name: host.metadata.name, host, memory: undefined, pin: pinOf(host) };
-  const name = adoptedName(nodeName, fleet);
-  const memory = readMirror(fleet.machine(name));
-  return { name, host, memory, pin: memory?.pin };
+export function nameAskedFor({ keyFingerprint, nodeName }: Applicant, fleet: Fleet): string {
+  return fleet.hostWithKey(keyFingerprint)?.metadata.name ?? ownerOf(nodeName, fleet);
 }
 
-/** The node's own name, unless the Node already has a Machine under its short one. */
-function adoptedName(nodeName: string, fleet: Fleet): string {
-  const machine = fleet.machine(firstLabel(nodeName));
-  const known = machine?.status?.nodeRef?.name ?? readMirror(machine)?.pin?.nodeName;
-  return machine !== undefined && known === nodeName ? machine.metadata.name : nodeName;
-}
-
-function checkNotBlocked({ keyFingerprint }: Applicant, { host, memory }: Place, fleet: Fleet): Refusal | undefined {
-  const retiredKeys = [...fleet.hostsWithKey(keyFingerprint).flatMap(retiredKeysOf), ...(memory?.retiredKeys ?? [])];
-  if (retiredKeys.includes(keyFingerprint) || fleet.isKeyRemoved(keyFingerprint)) {
-    return refuse("Blocked", "this key is retired: the host was replaced or removed, and must be wiped");
-  }
-  return host?.spec?.blocked || memory?.blocked ? refuse("Blocked", "this host is blocked") : undefined;
-}
-
-function checkHardware(applicant: Applicant, { name, host }: Place, pin: Pin): Refusal | undefined {
+function checkHardware(applicant: Applicant, target: Target, pin: Pin): Refusal | undefined {
+  const approval = approvalOf(stateOf(target));
   // An approval of the key alone, given before the host was seen, says nothing for other hardware.
-  const isApproved = host?.spec?.approval?.hardwareDigests !== undefined && approves(host, applicant);
+  const isApproved = approval?.hardwareDigests !== undefined && approves(approval, applicant);
   if (isSameHardware(pin.hardwareDigests, applicant) || isApproved) return undefined;
   return (
-    checkNotRetired(host, applicant) ?? refuse("HardwareChanged", `the key of ${name} was pinned on other hardware`)
+    checkBoard(applicant, target) ?? refuse("HardwareChanged", `the key of ${target.name} was pinned on other hardware`)
   );
 }
 
@@ -100,47 +73,35 @@ function checkIn(applicant: Applicant, host: Host, pin: Pin, fleet: Fleet): Admi
 }
 
 function checkNodeName({ nodeName }: Applicant, { policy }: Fleet): Refusal | undefined {
-  const isUsable = parseDnsName(nodeName) !== undefined && !FORBIDDEN_HOST_NAMES.includes(nodeName);
-  if (isUsable && !isReservedName(nodeName, policy)) return undefined;
+  if (isUsableHostName(nodeName, policy.clusterDomain)) return undefined;
   return refuse("InvalidName", `a node cannot be named ${nodeName}`);
 }
 
-function findEvidence(applicant: Applicant, place: Place, fleet: Fleet, when: Circumstances): Evidence | Refused {
+function findEvidence(applicant: Applicant, target: Target, fleet: Fleet, when: Circumstances): Evidence | Refused {
   const { keyFingerprint, nodeName } = applicant;
-  const { host, pin } = place;
+  const state = stateOf(target);
+  const [pin, approval] = [knownPin(state), approvalOf(state)];
   const hasNode = fleet.node(nodeName) !== undefined;
-  const isApproved = approves(host, applicant);
+  const isApproved = approves(approval, applicant);
 
-  if (isApproved && host?.spec?.approval?.keepNode) {
-    return { ok: true, admittedBy: "Approval", nodeName: pin?.nodeName ?? (hasNode ? nodeName : undefined) };
-  }
-  if (pin !== undefined && pin.keyFingerprint !== keyFingerprint) {
+  if (pin !== undefined && pin.keyFingerprint !== keyFingerprint && !(isApproved && state.state === "rekeying")) {
     return refuse("NameTaken", `${nodeName} is pinned to another key`);
   }
-  if (isThatNode(applicant, fleet) && (isApproved || mayAdopt(applicant, place, fleet))) {
+  if (isApproved && approval?.keepNode) {
+    return { ok: true, admittedBy: "Approval", nodeName: pin?.nodeName ?? (hasNode ? nodeName : undefined) };
+  }
+  if (isThatNode(applicant, fleet) && (isApproved || mayAdopt(applicant, target))) {
+    if (!isApproved && !fleet.policy.exists) return refuse("NotListed", "no node is adopted without a RollcallConfig");
     return { ok: true, admittedBy: isApproved ? "Approval" : "Adoption", nodeName, trustsRequester: true };
   }
   if (hasNode) return refuse("NameTaken", `a Node named ${nodeName} exists`);
   if (isApproved) return { ok: true, admittedBy: "Approval" };
-  if (host === undefined) return refuseUnlisted(applicant, fleet, when);
+  if (target.host === undefined) return refuseUnlisted(applicant, fleet, when);
 
-  const proof = prove(applicant, host, fleet, when);
+  const proof = prove(applicant, target, fleet, when);
   return typeof proof === "string" ? { ok: true, admittedBy: proof } : proof;
 }
 
-function approves(host: Host | undefined, applicant: Applicant): boolean {
-  const approval = host?.spec?.approval;
-  return approval?.keyFingerprint === applicant.keyFingerprint && isSameHardware(approval.hardwareDigests, applicant);
-}
-
-function isThatNode({ requester, nodeName }: Applicant, fleet: Fleet): boolean {
-  return requester === NODE_USER_PREFIX + nodeName && fleet.node(nodeName) !== undefined;
-}
-
-/** A kubelet certificate cannot be revoked, so after a replacement or a removal it proves nothing. */
-function mayAdopt(applicant: Applicant, { host, memory }: Place, fleet: Fleet): boolean {
-  if (fleet.isNodeRemoved(applicant.nodeName)) return false;
-  if (host === undefined) return memory?.retiredKeys === undefined;
-  if (host.spec?.replacement !== undefined || host.spec?.retired?.length) return false;
-  return disagreements(expectedMatch(host), applicant).length === 0;
+function isThatNode(applicant: Applicant, fleet: Fleet): boolean {
+  return isFiledByNode(applicant) && fleet.node(applicant.nodeName) !== undefined;
 }

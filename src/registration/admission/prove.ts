@@ -1,9 +1,11 @@
 /** The last rows of the admission table: whether a key that nothing else vouches for proves itself for a Host. */
 import type { Applicant } from "../../api/enrolment.ts";
-import { type Host, type Proof, PROOF_FIELDS } from "../../api/host.ts";
+import { canonicalMatch, type Host, type Match, type Proof } from "../../api/host.ts";
 import { type Refusal, refuse } from "../../api/reasons.ts";
-import { acceptsName, type Fleet } from "../../fleet/fleet.ts";
-import { checkNotRetired, disagreements, expectedMatch } from "../../host/match.ts";
+import type { Fleet } from "../../fleet/fleet.ts";
+import { acceptsName } from "../../host/names.ts";
+import { disagreements, expectedMatch, isGuessable, isOnRetiredBoard, proofsIn } from "../../host/proofs.ts";
+import { hasExpired, openReplacement, stateOf, type Target } from "../../host/state.ts";
 
 export interface Refused extends Refusal {
   /** The answer told the requester that its serial is wrong for this name, so it counts as a guess. */
@@ -21,28 +23,32 @@ const ANY_HOST = "*";
 
 const DUPLICATE_SERIAL = refuse("DuplicateSerial", "another admitted host has the same serial");
 
-export function prove(applicant: Applicant, host: Host, fleet: Fleet, when: Circumstances): Proof | Refused {
-  const { name } = host.metadata;
-  const retired = checkNotRetired(host, applicant);
+export function prove(applicant: Applicant, target: Target, fleet: Fleet, when: Circumstances): Proof | Refused {
+  const { name } = target;
+  const retired = checkBoard(applicant, target);
   if (retired !== undefined) return retired;
 
-  const match = expectedMatch(host);
-  const proofs = fleet.policy.admitBy.filter((proof) => match[PROOF_FIELDS[proof]] !== undefined);
+  const match = expectedMatch(target);
+  const proofs = proofsIn(match, fleet.policy.admitBy);
   if (proofs.length === 0 || !acceptsName(name, applicant.nodeName)) return notListed(applicant);
 
-  const isGuessable = match.serial !== undefined && !match.secretHash && !match.keyFingerprint;
-  if (isGuessable && when.serialsSuspended(name)) {
+  if (isGuessable(match) && when.serialsSuspended(name)) {
     return refuse("SerialSuspended", `too many wrong serials were tried for ${name}`);
   }
   if (disagreements(match, applicant).length > 0) {
-    return isGuessable ? { ...notListed(applicant), guessedAt: name } : notListed(applicant);
+    return isGuessable(match) ? { ...notListed(applicant), guessedAt: name } : notListed(applicant);
   }
 
-  const expiresAt = host.spec?.replacement?.expiresAt;
-  if (expiresAt !== undefined && when.now > new Date(expiresAt)) {
-    return refuse("ReplacementExpired", `the replacement of ${name} ran out at ${expiresAt}`);
+  const replacement = openReplacement(stateOf(target));
+  if (replacement !== undefined && hasExpired(replacement, when.now)) {
+    return refuse("ReplacementExpired", `the replacement of ${name} ran out at ${replacement.expiresAt}`);
   }
-  return proofs.find((proof) => proof !== "Serial" || !sharesSerial(applicant, fleet)) ?? DUPLICATE_SERIAL;
+  return proofs.find((proof) => proof !== "Serial" || !sharesSerial(applicant, fleet, match)) ?? DUPLICATE_SERIAL;
+}
+
+export function checkBoard(applicant: Applicant, target: Target): Refusal | undefined {
+  if (!isOnRetiredBoard(applicant, target)) return undefined;
+  return refuse("Blocked", `this hardware was retired from ${target.name}`);
 }
 
 export function refuseUnlisted(applicant: Applicant, fleet: Fleet, when: Circumstances): Refused {
@@ -55,6 +61,11 @@ function notListed({ nodeName }: Applicant): Refusal {
   return refuse("NotListed", `no Host lists this machine as ${nodeName}`);
 }
 
-function sharesSerial({ hardware: { serial } }: Applicant, fleet: Fleet): boolean {
-  return serial !== undefined && fleet.hostsWithSerial(serial).length > 0;
+/** Blades share their chassis's serial. It still counts where the inventory tells them apart by their UUIDs. */
+function sharesSerial({ hardware: { serial } }: Applicant, fleet: Fleet, { uuid }: Match = {}): boolean {
+  const isListedApart = (other: Host) => {
+    const listed = canonicalMatch(other.spec?.match);
+    return uuid !== undefined && listed.serial === serial && (listed.uuid ?? uuid) !== uuid;
+  };
+  return serial !== undefined && !fleet.hostsWithSerial(serial).every(isListedApart);
 }

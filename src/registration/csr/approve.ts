@@ -12,9 +12,11 @@ import {
 } from "../../api/names.ts";
 import { addressesOfType, type Csr } from "../../api/objects.ts";
 import { quote, type Refusal, refuse } from "../../api/reasons.ts";
-import { type Fleet, hostForName, linkedNode } from "../../fleet/fleet.ts";
-import { isAccountValid } from "../../host/lifecycle.ts";
-import { pinOf } from "../../host/pin.ts";
+import { type Fleet, linkedNode } from "../../fleet/fleet.ts";
+import { hostForName } from "../../host/names.ts";
+import { isFromEarlierHost } from "../../host/stale-node.ts";
+import { activePin, isBlocked } from "../../host/state.ts";
+import { isAccountValid } from "../../host/upkeep.ts";
 
 export type CsrVerdict =
   /** Not Rollcall's to decide, or not yet. */
@@ -48,10 +50,11 @@ export function judgeCsr(csr: Csr, read: ReadCsr, fleet: Fleet): CsrVerdict {
 
 function judgeClient(csr: Csr, name: string, read: ReadCsr, fleet: Fleet): CsrVerdict | Refusal {
   const host = fleet.host(name);
-  const pin = pinOf(host);
+  const state = fleet.state(name);
+  const pin = activePin(state);
   const account = fleet.account(name);
   // The UID tells the pinned key's account from an earlier one of the same name, whose tokens may still be cached.
-  if (!host || !pin || !account || account.metadata.uid !== csr.spec.uid || !isAccountValid(account, host)) {
+  if (!host || !pin || !account || account.metadata.uid !== csr.spec.uid || !isAccountValid(account, state)) {
     return refuse("WrongRequester", `the requester is not the current account of an admitted Host ${name}`);
   }
   if (csr.spec.signerName !== CLIENT_SIGNER || host.spec?.role === "Bastion") {
@@ -78,10 +81,12 @@ function judgeClient(csr: Csr, name: string, read: ReadCsr, fleet: Fleet): CsrVe
 
 function judgeServing(csr: Csr, nodeName: string, host: Host, read: ReadCsr, fleet: Fleet): CsrVerdict | Refusal {
   const { name } = host.metadata;
-  if (host.spec?.blocked) return refuse("Blocked", `${name} is blocked`);
+  const state = fleet.state(name);
+  if (isBlocked(state)) return refuse("Blocked", `${name} is blocked`);
   const machine = fleet.machine(name);
-  const isLinked = linkedNode(machine, fleet)?.metadata.name === nodeName;
-  if (!isLinked || findCondition(machine, CONDITIONS.nodeLinked) !== undefined) return LEAVE;
+  const node = linkedNode(machine, fleet);
+  if (node?.metadata.name !== nodeName || findCondition(machine, CONDITIONS.nodeLinked) !== undefined) return LEAVE;
+  if (isFromEarlierHost(csr, node, state)) return LEAVE;
 
   const content = readWithUsage(csr, "server auth", read);
   if (!content.ok) return content;

@@ -2,12 +2,14 @@
 import { isPending } from "../../api/csr.ts";
 import { nameAfter, NODE_USER_PREFIX, SERVING_SIGNER } from "../../api/names.ts";
 import { type Csr, isControlPlane, isReady, type Node } from "../../api/objects.ts";
-import { type Fleet, hostForName } from "../../fleet/fleet.ts";
-import { isAwaitingReplacement } from "../../host/lifecycle.ts";
+import type { Fleet } from "../../fleet/fleet.ts";
+import { ownerOf } from "../../host/names.ts";
+import { isRetired } from "../../host/retirement.ts";
+import { isBlocked, openReplacement, pinOf } from "../../host/state.ts";
 import { type ReadCsr, readWithUsage } from "./approve.ts";
 import { bootstrapCsrName, newestFirst } from "./stock-approver.ts";
 
-export interface Candidate {
+export interface WaitingCsr {
   readonly csr: Csr;
   readonly nodeName: string;
   readonly kind: "client" | "serving";
@@ -17,8 +19,8 @@ export interface Candidate {
 }
 
 /** The newest CSR of each kind for each node. */
-export function recoveryCandidates(csrs: readonly Csr[], readCsr: ReadCsr, fleet: Fleet): Candidate[] {
-  const groups = new Map<string, Candidate[]>();
+export function recoveryCandidates(csrs: readonly Csr[], readCsr: ReadCsr, fleet: Fleet): WaitingCsr[] {
+  const groups = new Map<string, WaitingCsr[]>();
   for (const csr of newestFirst(csrs.filter(isPending))) {
     const candidate = clientCandidate(csr, readCsr, fleet) ?? servingCandidate(csr, readCsr, fleet);
     const key = `${candidate?.nodeName} ${candidate?.kind}`;
@@ -34,12 +36,13 @@ export function recoveryCandidates(csrs: readonly Csr[], readCsr: ReadCsr, fleet
 }
 
 function knownNode(name: string | undefined, fleet: Fleet): Node | undefined {
-  if (name === undefined || fleet.isNodeRemoved(name)) return undefined;
-  const host = hostForName(name, fleet);
-  return host?.spec?.blocked || isAwaitingReplacement(host) ? undefined : fleet.node(name);
+  if (name === undefined) return undefined;
+  const state = fleet.state(ownerOf(name, fleet));
+  const isOut = pinOf(state) === undefined && isRetired(`node:${name}`, fleet.retirements);
+  return isOut || isBlocked(state) || openReplacement(state) !== undefined ? undefined : fleet.node(name);
 }
 
-function clientCandidate(csr: Csr, readCsr: ReadCsr, fleet: Fleet): Candidate | undefined {
+function clientCandidate(csr: Csr, readCsr: ReadCsr, fleet: Fleet): WaitingCsr | undefined {
   const node = knownNode(bootstrapCsrName(csr, readCsr), fleet);
   // A Ready node has a working certificate, so whoever asks for its name is somebody else.
   if (node === undefined || isReady(node) || !readWithUsage(csr, "client auth", readCsr).ok) return undefined;
@@ -51,7 +54,7 @@ function clientCandidate(csr: Csr, readCsr: ReadCsr, fleet: Fleet): Candidate | 
   return { csr, nodeName: name, kind: "client", hasAgent: fleet.hostOfNode(name) !== undefined, evidence };
 }
 
-function servingCandidate(csr: Csr, readCsr: ReadCsr, fleet: Fleet): Candidate | undefined {
+function servingCandidate(csr: Csr, readCsr: ReadCsr, fleet: Fleet): WaitingCsr | undefined {
   const { username, signerName } = csr.spec;
   const node = knownNode(signerName === SERVING_SIGNER ? nameAfter(NODE_USER_PREFIX, username) : undefined, fleet);
   if (node === undefined) return undefined;

@@ -1,19 +1,21 @@
 /** Which Node is a Machine's. */
-import { parseUuid } from "../../api/hardware.ts";
 import type { Host, Pin } from "../../api/host.ts";
 import { addressesOfType, type Machine, type Node } from "../../api/objects.ts";
 import { type Refusal, refuse } from "../../api/reasons.ts";
-import { acceptsName, type Fleet, isHostMachine, isSame, linkedNode } from "../../fleet/fleet.ts";
-import { pinOf } from "../../host/pin.ts";
+import { type Fleet, isHostMachine, isSame, linkedNode } from "../../fleet/fleet.ts";
+import { acceptsName } from "../../host/names.ts";
+import { checkStaleNode } from "../../host/stale-node.ts";
 import { type Claimant, isNodeOfPin } from "./validate.ts";
 
-/** With no Node, the nodeRef stays as it is: the stock approver takes an empty one as an invitation. */
+/**
+ * Keep the nodeRef when the Node is gone. Without one, cluster-machine-approver may give this name's certificate to
+ * anyone who asks.
+ */
 export type Link = { readonly ok: true; readonly node: Node | undefined } | Refusal;
 
 /** The claimant's Machine already has the addresses that were just promoted. */
 export function findLink(claimant: Claimant, fleet: Fleet): Link {
-  const { machine, host } = claimant;
-  const pin = pinOf(host);
+  const { machine, host, pin } = claimant;
   return host !== undefined && pin !== undefined ? byPin(machine, host, pin, fleet) : byNodelinkRules(claimant, fleet);
 }
 
@@ -22,7 +24,9 @@ function byPin(machine: Machine, host: Host, pin: Pin, fleet: Fleet): Link {
   const [hostname] = addressesOfType(machine, "Hostname");
   const node = fleet.node(pin.nodeName ?? hostname ?? "");
   if (node === undefined || host.spec?.role === "Bastion") return { ok: true, node: undefined };
-  if (runsOnRetiredHardware(node, host)) return staleNode(node);
+  const records = fleet.records(host.metadata.name);
+  const stale = checkStaleNode(node, records);
+  if (stale !== undefined) return stale;
   if (node === linkedNode(machine, fleet)) return { ok: true, node };
 
   const isVouchedFor = pin.nodeName !== undefined || fleet.policy.certificates === "MachineApprover";
@@ -30,17 +34,7 @@ function byPin(machine: Machine, host: Host, pin: Pin, fleet: Fleet): Link {
   const sharesAddress = addressesOfType(machine, "InternalIP").some((address) => nodeIPs.includes(address));
   if (isVouchedFor && isNodeOfPin(node, pin, hostname) && sharesAddress) return { ok: true, node };
   // A kubelet reports its addresses a moment after it registers.
-  const mayBeOldHost = pin.replacementID !== undefined && !machine.status?.nodeRef && nodeIPs.length > 0;
-  return mayBeOldHost && hostname !== undefined ? staleNode(node) : { ok: true, node: undefined };
-}
-
-function runsOnRetiredHardware(node: Node, { spec, status }: Host): boolean {
-  const uuid = parseUuid(node.status?.nodeInfo?.systemUUID ?? "");
-  return uuid !== undefined && uuid !== status?.identity?.uuid && !!spec?.retired?.some((old) => old.uuid === uuid);
-}
-
-export function staleNode({ metadata }: Node): Refusal {
-  return refuse("StaleNode", `Node ${metadata.name} was registered by the host that was replaced`);
+  return checkStaleNode(node, records, nodeIPs.length > 0 && hostname !== undefined) ?? { ok: true, node: undefined };
 }
 
 /** As the stock nodelink controller: by providerID, then by the Node's first InternalIP. */

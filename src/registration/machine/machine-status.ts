@@ -3,10 +3,11 @@ import { CONDITIONS, withConditions } from "../../api/conditions.ts";
 import { ANNOTATIONS, LINKER } from "../../api/names.ts";
 import type { Machine, MachineStatus } from "../../api/objects.ts";
 import type { Refusal } from "../../api/reasons.ts";
-import { type Fleet, hostOfMachine, isHostMachine } from "../../fleet/fleet.ts";
-import { isAwaitingReplacement, pendingRestore } from "../../host/lifecycle.ts";
+import { type Fleet, isHostMachine, stateOfMachine } from "../../fleet/fleet.ts";
+import { underBlock } from "../../host/state.ts";
 import { findLink, type Link } from "./link.ts";
 import { promote, type Promotion, unchanged, withoutOpenNames } from "./promote.ts";
+import { claimantOf } from "./validate.ts";
 
 export interface MachinePlan {
   readonly status: MachineStatus;
@@ -16,19 +17,20 @@ export interface MachinePlan {
 const NO_NODE: Link = { ok: true, node: undefined };
 
 export function planMachine(machine: Machine, fleet: Fleet, now: Date): MachinePlan {
-  const host = hostOfMachine(machine, fleet);
-  const claimant = { machine, host };
+  const claimant = claimantOf(machine, fleet);
   const before = machine.status ?? {};
+  const { state } = underBlock(stateOfMachine(machine, fleet));
   // With its Host deleted, or not yet given its pin back, there is nothing to check a claim against.
-  const isFrozen = host === undefined ? isHostMachine(machine, fleet) : pendingRestore(host, machine) !== undefined;
-  const isEmptied = !isFrozen && isAwaitingReplacement(host);
+  const isFrozen = state === "orphaned" || state === "restoring";
+  // A finalizer may keep a removed host's Machine for long, and its addresses should be free meanwhile.
+  const isEmptied = state === "replacing" || (state === "orphaned" && machine.metadata.deletionTimestamp !== undefined);
 
   let promotion: Promotion = isEmptied ? { addresses: [], promotedTypes: [] } : unchanged(machine);
   let link = NO_NODE;
   if (!isFrozen && !isEmptied) {
     promotion = promote(claimant, fleet);
     link = findLink(
-      { host, machine: { ...machine, status: { ...before, addresses: [...promotion.addresses] } } },
+      { ...claimant, machine: { ...machine, status: { ...before, addresses: [...promotion.addresses] } } },
       fleet,
     );
   }
@@ -78,4 +80,9 @@ function providerStatusFor({ metadata, status }: Machine): MachineStatus["provid
   const { instanceState: _replaced, providedBy = LINKER, ...foreign } = status?.providerStatus ?? {};
   const isOurs = providedBy === LINKER && Object.keys(foreign).length === 0;
   return instanceState !== undefined && isOurs ? { instanceState, providedBy } : status?.providerStatus;
+}
+
+/** A Machine that is being deleted is left alone, unless it is a host's: a finalizer must not stop that host's upkeep. */
+export function isTended(machine: Machine, fleet: Fleet): boolean {
+  return machine.metadata.deletionTimestamp === undefined || isHostMachine(machine, fleet);
 }

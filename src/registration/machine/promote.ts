@@ -1,10 +1,10 @@
 /** From a Machine's claim to the addresses in its status. */
 import { CONDITIONS, findCondition } from "../../api/conditions.ts";
 import type { Machine, NodeAddress } from "../../api/objects.ts";
-import type { Refusal } from "../../api/reasons.ts";
+import { type Refusal, refuse } from "../../api/reasons.ts";
 import { canonical, type Claim, hasClaim, readClaim, readNameClaim } from "../../fleet/claim.ts";
 import { type Fleet, isHostMachine, isSame, linkedNode } from "../../fleet/fleet.ts";
-import { pinOf } from "../../host/pin.ts";
+import { isBlocked } from "../../host/state.ts";
 import { type Claimant, holds, rivalMachine, validateClaim } from "./validate.ts";
 
 export interface Promotion {
@@ -20,11 +20,16 @@ export function unchanged(machine: Machine): Promotion {
 }
 
 export function promote(claimant: Claimant, fleet: Fleet): Promotion {
-  const { machine, host } = claimant;
-  if (pinOf(host) !== undefined && !hasClaim(machine)) return unchanged(machine);
+  const { machine, pin } = claimant;
+  if (pin !== undefined && !hasClaim(machine)) return unchanged(machine);
 
   const { claim, current } = claimOf(machine);
   if (!claim.ok) return { ...current, refusal: claim };
+  const { problem } = fleet.policy;
+  if (problem !== undefined) {
+    const isNew = claim.addresses.some(({ address }) => !holds(machine, address));
+    return { ...current, refusal: isNew ? refuse("InvalidConfig", problem) : undefined };
+  }
   const refusal = claim.addresses.length === 0 ? undefined : validateClaim(claim, claimant, fleet);
   if (refusal !== undefined) return { ...current, addresses: lastGood(claim, current, claimant, fleet), refusal };
 
@@ -56,10 +61,10 @@ function claimOf(machine: Machine): { claim: Claim | Refusal; current: Promotion
 
 /** A refused claim keeps the status, less what two Machines would otherwise share or wait on each other for. */
 function lastGood(claim: Claim, current: Promotion, claimant: Claimant, fleet: Fleet): NodeAddress[] {
-  const { machine, host } = claimant;
+  const { machine, pin } = claimant;
   const ourTypes = [...current.promotedTypes, ...claim.addresses.map(({ type }) => type)];
   // Nobody else could be given these names, so letting go of them would help no one.
-  const isBound = (name: string) => pinOf(host) !== undefined || linkedNode(machine, fleet)?.metadata.name === name;
+  const isBound = (name: string) => pin !== undefined || linkedNode(machine, fleet)?.metadata.name === name;
   return current.addresses.filter((entry) => {
     const value = canonical(entry);
     if (claim.addresses.some(({ address }) => address === value)) return !rivalMachine(value, claimant, fleet);
@@ -76,7 +81,7 @@ function lastGood(claim: Claim, current: Promotion, claimant: Claimant, fleet: F
 export function withoutOpenNames(addresses: readonly NodeAddress[], claimant: Claimant, fleet: Fleet): NodeAddress[] {
   const { machine, host } = claimant;
   const isMeantForStockApprover = fleet.policy.certificates === "MachineApprover";
-  const isWelcome = host !== undefined && !host.spec?.blocked && host.spec?.role !== "Bastion";
+  const isWelcome = host !== undefined && !isBlocked(fleet.state(host.metadata.name)) && host.spec?.role !== "Bastion";
   const isClosed = (name: string) =>
     isHostMachine(machine, fleet)
       ? !(isMeantForStockApprover && isWelcome)

@@ -3,23 +3,33 @@ import type { Host, Pin } from "../../api/host.ts";
 import type { Machine, Node } from "../../api/objects.ts";
 import { type Refusal, refuse } from "../../api/reasons.ts";
 import { canonical, type Claim, hasClaim } from "../../fleet/claim.ts";
-import { acceptsName, type Fleet, isSame, linkedNode } from "../../fleet/fleet.ts";
+import { type Fleet, hostOfMachine, isSame, linkedNode, stateOfMachine } from "../../fleet/fleet.ts";
 import { checkExternalIP, checkInternalIP, checkName } from "../../fleet/rules.ts";
-import { pinOf } from "../../host/pin.ts";
+import { acceptsName } from "../../host/names.ts";
+import { pinOf } from "../../host/state.ts";
 import { familyOf } from "../../net/address.ts";
 import { firstLabel } from "../../net/dns-name.ts";
 
-/** A Machine that asks, with its Host if it has one. */
+/** A Machine that asks, with its Host and that Host's pin if it has them. */
 export interface Claimant {
   readonly machine: Machine;
   readonly host: Host | undefined;
+  readonly pin: Pin | undefined;
+}
+
+export function claimantOf(machine: Machine, fleet: Fleet): Claimant {
+  return { machine, host: hostOfMachine(machine, fleet), pin: pinOf(stateOfMachine(machine, fleet)) };
+}
+
+interface Holder {
+  readonly kind: "Host" | "Machine" | "Node";
+  readonly name: string;
 }
 
 export function validateClaim(claim: Claim, claimant: Claimant, fleet: Fleet): Refusal | undefined {
   const { policy } = fleet;
-  if (policy.problem !== undefined) return refuse("InvalidConfig", policy.problem);
   return (
-    checkOwnName(claim, claimant.host) ??
+    checkOwnName(claim, claimant) ??
     first(claim.internalIPs, (address) => checkInternalIP(address, policy)) ??
     first(claim.externalIPs, (address) => checkExternalIP(address, policy)) ??
     first(claim.names, (name) => checkName(name, policy)) ??
@@ -40,13 +50,12 @@ function first<T>(values: readonly T[], check: (value: T) => Refusal | undefined
   return values.map(check).find((refusal) => refusal !== undefined);
 }
 
-function inUse(reason: "AddressInUse" | "NameInUse", value: string, holder: string | undefined): Refusal | undefined {
-  return holder === undefined ? undefined : refuse(reason, `${value} belongs to ${holder}`);
+function inUse(reason: "AddressInUse" | "NameInUse", value: string, holder: Holder | undefined): Refusal | undefined {
+  return holder && { ...refuse(reason, `${value} belongs to ${holder.kind} ${holder.name}`), holder: holder.name };
 }
 
 /** Only an admitted host writes its own annotations. Other Machines' were written by an administrator. */
-function checkOwnName({ hostname, names, internalIPs }: Claim, host: Host | undefined): Refusal | undefined {
-  const pin = pinOf(host);
+function checkOwnName({ hostname, names, internalIPs }: Claim, { host, pin }: Claimant): Refusal | undefined {
   if (host === undefined || pin === undefined) return undefined;
   if (hostname === undefined || internalIPs.length === 0) {
     return refuse("InvalidClaim", "a host must claim both a hostname and an internal-ip");
@@ -65,11 +74,11 @@ export function holds(machine: Machine, value: string): boolean {
 }
 
 /** Names the other Machine that has the better right to an address or a name. */
-export function rivalMachine(value: string, { machine }: Claimant, fleet: Fleet): string | undefined {
+export function rivalMachine(value: string, { machine }: Claimant, fleet: Fleet): Holder | undefined {
   const others = fleet.machinesHolding(value).filter((other) => !isSame(other, machine));
   // Two can both hold it only if something else wrote their status, as machine-node-linker does.
   const rival = others.find((other) => !holds(machine, value) || seniority(other) < seniority(machine));
-  return rival && `Machine ${rival.metadata.name}`;
+  return rival && { kind: "Machine", name: rival.metadata.name };
 }
 
 /** Sorts linked Machines first, then older ones. */
@@ -77,7 +86,7 @@ function seniority({ metadata, status }: Machine): string {
   return [status?.nodeRef ? 0 : 1, metadata.creationTimestamp, metadata.namespace, metadata.name].join(" ");
 }
 
-function rivalNode(address: string, claim: Claim, claimant: Claimant, fleet: Fleet): string | undefined {
+function rivalNode(address: string, claim: Claim, claimant: Claimant, fleet: Fleet): Holder | undefined {
   // A kubelet writes its own Node's addresses, so a Node cannot take one from a Machine that has it.
   if (holds(claimant.machine, address)) return undefined;
   const rival = fleet.nodesWithAddress(address).find((node) => {
@@ -85,21 +94,21 @@ function rivalNode(address: string, claim: Claim, claimant: Claimant, fleet: Fle
     // A Node lags behind its host. Where its Machine has a claim, that says what the host holds.
     return !machines.some(hasClaim) && !mayBeOwn(node, claim, claimant, fleet);
   });
-  return rival && `Node ${rival.metadata.name}`;
+  return rival && { kind: "Node", name: rival.metadata.name };
 }
 
-function rivalForName(name: string, claim: Claim, claimant: Claimant, fleet: Fleet): string | undefined {
+function rivalForName(name: string, claim: Claim, claimant: Claimant, fleet: Fleet): Holder | undefined {
   const { machine, host } = claimant;
   if (linkedNode(machine, fleet)?.metadata.name === name) return undefined;
   const owner = fleet.hostOfNode(name) ?? fleet.host(name);
-  if (owner !== undefined && owner.metadata.name !== host?.metadata.name) return `Host ${owner.metadata.name}`;
+  if (owner !== undefined && owner.metadata.name !== host?.metadata.name)
+    return { kind: "Host", name: owner.metadata.name };
   const node = fleet.node(name);
-  return node === undefined || mayBeOwn(node, claim, claimant, fleet) ? undefined : `Node ${name}`;
+  return node === undefined || mayBeOwn(node, claim, claimant, fleet) ? undefined : { kind: "Node", name };
 }
 
-function mayBeOwn(node: Node, claim: Claim, { machine, host }: Claimant, fleet: Fleet): boolean {
+function mayBeOwn(node: Node, claim: Claim, { machine, pin }: Claimant, fleet: Fleet): boolean {
   const { name } = node.metadata;
-  const pin = pinOf(host);
   if (pin !== undefined) return isNodeOfPin(node, pin, claim.hostname);
   // A nodeRef is never cleared, so it may be to an earlier Node of this name.
   const isAnothers = fleet.machinesLinkedTo(name).some((other) => !isSame(other, machine) && linkedNode(other, fleet));

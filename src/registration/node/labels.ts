@@ -5,9 +5,14 @@ import { type Host, type HostRole, ROLES } from "../../api/host.ts";
 import { isControlPlane, type Machine, type Node, type Taint } from "../../api/objects.ts";
 import { quote, type Refusal, refuse } from "../../api/reasons.ts";
 import type { Policy } from "../../fleet/policy.ts";
+import { isProvedMaster } from "../../host/role.ts";
 import { ownedKeys, without } from "./owned-keys.ts";
 
+/** `kept` is the Node itself, for what must stay although no source asks for it now. */
+export type SourceKind = "config" | "pool" | "role" | "host" | "machine" | "kept";
+
 export interface LabelSource {
+  readonly kind: SourceKind;
   /** As `rollcall explain` shows it. */
   readonly name: string;
   readonly labels?: Readonly<Record<string, string>> | undefined;
@@ -17,7 +22,7 @@ export interface LabelSource {
 
 export interface Wanted<T> {
   readonly value: T;
-  readonly source: string;
+  readonly source: Pick<LabelSource, "kind" | "name">;
 }
 
 export interface NodeDesign {
@@ -37,10 +42,10 @@ export interface LabelInputs {
   readonly host: Host | undefined;
   /** What the host's pool gives it, if it is in one. */
   readonly pool?: LabelSource | undefined;
+  /** What stays on the Node unless a source above says otherwise. */
+  readonly kept?: readonly LabelSource[];
   readonly policy: Pick<Policy, "nodeLabels">;
 }
-
-export const MACHINE_SPEC = "the Machine's spec";
 
 const WORKER = "node-role.kubernetes.io/worker";
 const NOT_BALANCED = "node.kubernetes.io/exclude-from-external-load-balancers";
@@ -57,7 +62,7 @@ export function taintId({ key, effect }: Taint): string {
   return `${key}:${effect}`;
 }
 
-export function designNode({ node, machine, host, pool, policy }: LabelInputs): NodeDesign {
+export function designNode({ node, machine, host, pool, policy, kept = [] }: LabelInputs): NodeDesign {
   const role = host?.spec?.role;
   if (role !== undefined && !ROLES.includes(role)) {
     throw new Error(`Host ${host?.metadata.name} has the role ${quote(role)}: expected one of ${ROLES.join(", ")}`);
@@ -67,22 +72,29 @@ export function designNode({ node, machine, host, pool, policy }: LabelInputs): 
   const { metadata, taints } = machine.spec ?? {};
   const aboveTier: (LabelSource | undefined)[] = [
     pool,
-    role && { name: `role ${role}`, labels: ROLE_LABELS[role] },
-    { name: "the Host", labels: host?.spec?.nodeLabels, taints: host?.spec?.taints },
-    { name: MACHINE_SPEC, labels: metadata?.labels, annotations: metadata?.annotations, taints },
+    role && { kind: "role", name: `role ${role}`, labels: ROLE_LABELS[role] },
+    { kind: "host", name: "the Host", labels: host?.spec?.nodeLabels, taints: host?.spec?.taints },
+    {
+      kind: "machine",
+      name: "the Machine's spec",
+      labels: metadata?.labels,
+      annotations: metadata?.annotations,
+      taints,
+    },
   ];
   // Our own labels are no evidence of what a node is: they may be on their way out.
   const theirs = without(node.metadata.labels ?? {}, ownedKeys(node).labels);
   const tier = tierOf(host, aboveTier, theirs);
-  const lowestFirst = [
-    tier && { name: `RollcallConfig's nodeLabels.${tier}`, labels: policy.nodeLabels[tier] },
+  const lowestFirst: (LabelSource | undefined)[] = [
+    ...kept,
+    tier && { kind: "config", name: `RollcallConfig's nodeLabels.${tier}`, labels: policy.nodeLabels[tier] },
     ...aboveTier,
   ];
   const design = merge(lowestFirst, node);
 
   // In a three-node cluster the masters carry the routers, and a balancer must reach them.
   const isWorkerToo = design.labels.has(WORKER) || WORKER in theirs;
-  if (isWorkerToo && design.labels.get(NOT_BALANCED)?.source === "role ControlPlane") {
+  if (isWorkerToo && design.labels.get(NOT_BALANCED)?.source.kind === "role") {
     design.labels.delete(NOT_BALANCED);
   }
   return design;
@@ -105,12 +117,10 @@ function tierOf(
   const marksControlPlane = (labels = {}) => isControlPlane({ metadata: { name: "", labels } });
   if (sources.some((source) => marksControlPlane(source?.labels))) return "controlPlane";
   if (!marksControlPlane(theirs)) return "worker";
-  // A kubelet can label itself a master. That counts only for a node that was in the cluster before Rollcall knew it.
-  const admittedBy = host?.status?.admittedBy;
-  return admittedBy === undefined || admittedBy === "Adoption" ? "controlPlane" : undefined;
+  return isProvedMaster(host, { metadata: { name: "", labels: theirs } }) ? "controlPlane" : undefined;
 }
 
-function merge(
+export function merge(
   lowestFirst: readonly (LabelSource | undefined)[],
   node: Node,
 ): NodeDesign & { readonly labels: Map<string, Wanted<string>> } {
@@ -120,36 +130,45 @@ function merge(
   const conflicts: string[] = [];
   const invalid: string[] = [];
 
-  for (const { name: source, ...given } of lowestFirst.filter((each) => each !== undefined)) {
+  for (const source of lowestFirst.filter((each) => each !== undefined)) {
     const want = <T extends string | Taint>(wanted: Map<string, Wanted<T>>, key: string, value: T) => {
       const lower = wanted.get(key);
-      if (source === MACHINE_SPEC && lower !== undefined && textOf(lower.value) !== textOf(value)) {
+      if (
+        source.kind === "machine" &&
+        lower !== undefined &&
+        lower.source.kind !== "kept" &&
+        textOf(lower.value) !== textOf(value)
+      ) {
         conflicts.push(
-          `${key} is "${textOf(value)}" from ${source}, not "${textOf(lower.value)}" from ${lower.source}`,
+          `${key} is "${textOf(value)}" from ${source.name}, not "${textOf(lower.value)}" from ${lower.source.name}`,
         );
       }
       wanted.set(key, { value, source });
     };
     // A slip in a value must not take away the label or taint that pods were placed by.
     const keep = <T>(wanted: Map<string, Wanted<T>>, key: string, present: T | undefined, entry: string) => {
-      invalid.push(`${entry} from ${source} is not valid`);
-      if (present !== undefined) wanted.set(key, { value: present, source: `the Node, while ${source} is not valid` });
+      invalid.push(`${entry} from ${source.name} is not valid`);
+      if (present !== undefined)
+        wanted.set(key, {
+          value: present,
+          source: { kind: "kept", name: `the Node, while ${source.name} is not valid` },
+        });
     };
 
-    for (const [key, value] of Object.entries(given.labels ?? {})) {
+    for (const [key, value] of Object.entries(source.labels ?? {})) {
       if (v.is(LabelKey, key) && v.is(LabelValue, value)) want(labels, key, value);
       else {
         const present = new Map(Object.entries(node.metadata.labels ?? {})).get(key);
         keep(labels, key, present, `label ${quote(key)}: ${quote(value)}`);
       }
     }
-    for (const [key, value] of Object.entries(given.annotations ?? {})) {
+    for (const [key, value] of Object.entries(source.annotations ?? {})) {
       // Unlike a label's, an annotation's prefix may have capitals.
       const folded = key.replace(/[A-Z]/g, (letter) => letter.toLowerCase());
       if (v.is(LabelKey, folded)) want(annotations, key, value);
       else keep(annotations, key, undefined, `annotation ${quote(key)}`);
     }
-    for (const taint of given.taints ?? []) {
+    for (const taint of source.taints ?? []) {
       const id = taintId(taint);
       const present = node.spec?.taints?.find((each) => taintId(each) === id);
       if (v.safeParse(TaintSchema, taint, { abortEarly: true }).success) want(taints, id, taint);

@@ -1,10 +1,10 @@
 /** A linked Node's labels, annotations and taints: what its sources want, less what has left them, plus everybody else's. */
-import type { Placement } from "../../api/host.ts";
 import { ANNOTATIONS } from "../../api/names.ts";
 import type { Machine, Node, Taint } from "../../api/objects.ts";
-import { type Fleet, hostOfMachine, isHostMachine } from "../../fleet/fleet.ts";
+import { type Fleet, hostOfMachine, stateOfMachine } from "../../fleet/fleet.ts";
+import { isBlocked, isSettled } from "../../host/state.ts";
 import { machineOfNode } from "../machine/link.ts";
-import { designNode, type LabelSource, MACHINE_SPEC, type NodeDesign, taintId } from "./labels.ts";
+import { designNode, type LabelSource, merge, type NodeDesign, taintId } from "./labels.ts";
 import { type Owned, ownedKeys, without } from "./owned-keys.ts";
 
 export interface NodeFields {
@@ -19,59 +19,79 @@ export interface NodePlan {
   readonly after: NodeFields;
 }
 
-const POOL = "HostPool ";
-
-export function poolSource(placement: Placement | undefined): LabelSource | undefined {
-  return placement && { ...placement, name: `${POOL}${placement.membership.name}` };
-}
-
 /** Gives nothing for a Node that must be left as it is. */
 export function planNode(node: Node, fleet: Fleet): NodePlan | undefined {
   const machine = machineOfNode(node, fleet);
   if (machine === undefined) return undefined;
-  const host = hostOfMachine(machine, fleet);
-  const owned = ownedKeys(node);
-  const placement = isHostMachine(machine, fleet) ? fleet.placement(machine.metadata.name) : undefined;
-  // GitOps may be re-creating the Host, and taking a role label off meanwhile could reboot the node.
-  const lacksHost = isHostMachine(machine, fleet) && host?.status === undefined;
-  if (lacksHost && (placement !== undefined || owned.pool.length === 0)) return undefined;
-
-  const pool = poolSource(placement);
-  const design = lacksHost ? withoutPool(node, owned) : designNode({ node, machine, host, pool, policy: fleet.policy });
+  const design = designFor(node, machine, fleet);
   const { labels = {}, annotations = {} } = node.metadata;
   const before = { metadata: { labels, annotations }, spec: { taints: node.spec?.taints ?? [] } };
-  return { machine, design, before, after: apply(design, machine, before, owned) };
+  return { machine, design, before, after: apply(design, machine, before, ownedKeys(node)) };
 }
 
-/** All that we own as it is, less the keys of a pool that has given the node's place to another. */
-function withoutPool({ metadata, spec }: Node, owned: Owned): NodeDesign {
-  const kept = <T>(keys: readonly string[], present: [string, T][]) =>
-    new Map(
-      present
-        .filter(([key]) => keys.includes(key) && !owned.pool.includes(key))
-        .map(([key, value]) => [key, { value, source: "the Node, while it has no Host" }]),
-    );
+/** A source that is missing or unknown takes nothing away: the loss of a role label could reboot the node. */
+export function designFor(node: Node, machine: Machine, fleet: Fleet): NodeDesign {
+  const { policy } = fleet;
+  const host = hostOfMachine(machine, fleet);
+  const state = stateOfMachine(machine, fleet);
+  const placement = state.state === "unlisted" ? undefined : fleet.placement(machine.metadata.name);
+  const pool = placement && ({ ...placement, kind: "pool", name: `HostPool ${placement.membership.name}` } as const);
+  const { own, pooled } = ownedSources(node);
+
+  // GitOps may be re-creating the Host.
+  const lacksHost = state.state !== "unlisted" && (host?.status === undefined || !isSettled(state));
+  const kept = [
+    ...(lacksHost || !policy.exists ? [own] : []),
+    // A blocked host leaves its pool, and without its taints it would be given pods.
+    ...(!fleet.knowsPools ? [pooled] : isBlocked(state) && !pool ? [{ ...pooled, labels: {} }] : []),
+  ];
+  return lacksHost ? merge([...kept, pool], node) : designNode({ node, machine, host, pool, policy, kept });
+}
+
+/** What Rollcall has set on the Node, apart from a pool's, that nothing but a lost Host or Machine can explain. */
+export function unexplained(node: Node, machine: Machine, fleet: Fleet): LabelSource {
+  const { own } = ownedSources(node);
+  const host = hostOfMachine(machine, fleet);
+  const { labels, annotations, taints } = designNode({ node, machine, host, policy: fleet.policy });
   return {
-    labels: kept(owned.labels, Object.entries(metadata.labels ?? {})),
-    annotations: kept(owned.annotations, Object.entries(metadata.annotations ?? {})),
-    taints: kept<Taint>(owned.taints, spec?.taints?.map((taint) => [taintId(taint), taint]) ?? []),
-    conflicts: [],
-    invalid: [],
+    ...own,
+    labels: without(own.labels ?? {}, [...labels.keys()]),
+    annotations: without(own.annotations ?? {}, [...annotations.keys()]),
+    taints: own.taints?.filter((taint) => !taints.has(taintId(taint))),
   };
+}
+
+/** The Node's present values of the keys that Rollcall owns: those from a pool, and the others. */
+function ownedSources(node: Node): Record<"own" | "pooled", LabelSource> {
+  const owned = ownedKeys(node);
+  const sourceOf = (kind: "kept" | "pool"): LabelSource => {
+    const has = (keys: readonly string[], key: string) =>
+      keys.includes(key) && owned.pool.includes(key) === (kind === "pool");
+    const only = (keys: readonly string[], present = {}) =>
+      Object.fromEntries(Object.entries<string>(present).filter(([key]) => has(keys, key)));
+    return {
+      kind,
+      name: "the Node, while its source is blocked, missing or unknown",
+      labels: only(owned.labels, node.metadata.labels),
+      annotations: only(owned.annotations, node.metadata.annotations),
+      taints: node.spec?.taints?.filter((taint) => has(owned.taints, taintId(taint))),
+    };
+  };
+  return { own: sourceOf("kept"), pooled: sourceOf("pool") };
 }
 
 function apply(design: NodeDesign, machine: Machine, { metadata, spec }: NodeFields, owned: Owned): NodeFields {
   // A key that somebody else already set as we want it stays theirs. The Machine's spec is the exception: whoever
   // copied it there, be it the stock nodelink or machine-node-linker, did so on the spec's behalf.
   const ourLabels = [...design.labels].filter(([key, { value, source }]) => {
-    if (owned.labels.includes(key) || source === MACHINE_SPEC || !Object.hasOwn(metadata.labels, key)) return true;
+    if (owned.labels.includes(key) || source.kind === "machine" || !Object.hasOwn(metadata.labels, key)) return true;
     // So does a role label of any value: its presence selects the MachineConfigPool, so its loss could reboot the node.
     return metadata.labels[key] !== value && !key.startsWith("node-role.kubernetes.io/");
   });
   const present = new Map(spec.taints.map((taint) => [taintId(taint), taint]));
   const ourTaints = [...design.taints].filter(([id, { value, source }]) => {
     const theirs = owned.taints.includes(id) ? undefined : present.get(id);
-    return theirs === undefined || (source === MACHINE_SPEC && (theirs.value ?? "") === (value.value ?? ""));
+    return theirs === undefined || (source.kind === "machine" && (theirs.value ?? "") === (value.value ?? ""));
   });
   const ourAnnotations = [...design.annotations].filter(
     ([key]) => key !== ANNOTATIONS.owned && key !== ANNOTATIONS.machine,
@@ -82,7 +102,7 @@ function apply(design: NodeDesign, machine: Machine, { metadata, spec }: NodeFie
     // An equal taint is kept as it is, with the time at which it was added.
     if (!taints.has(id) || (taints.get(id)?.value ?? "") !== (taint.value ?? "")) taints.set(id, taint);
   }
-  const pool = [...ourLabels, ...ourTaints].filter(([, { source }]) => source.startsWith(POOL));
+  const pool = [...ourLabels, ...ourTaints].filter(([, { source }]) => source.kind === "pool");
   const record = Object.entries<[string, unknown][]>({
     labels: ourLabels,
     annotations: ourAnnotations,

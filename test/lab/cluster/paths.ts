@@ -1,4 +1,5 @@
 /** API paths, spelled out so that tests do not rest on the product's own. */
+export const RETIREMENTS = "/apis/rollcall.internal/v1alpha1/retirements";
 export const HOSTS = "/apis/rollcall.internal/v1alpha1/hosts";
 export const CONFIG = "/apis/rollcall.internal/v1alpha1/rollcallconfigs/cluster";
 export const REQUESTS = "/apis/rollcall.internal/v1alpha1/namespaces/rollcall/joinrequests";

@@ -1,0 +1,68 @@
+/** What the commands that act on hosts share: choosing the hosts, one plan, one question, and a result for each. */
+import type { Command } from "commander";
+import { HOSTS } from "../../api/host.ts";
+import { InputError } from "../../api/input-error.ts";
+import { tableOf } from "../../diagnosis/read/table.ts";
+import type { Plan } from "../../host/transitions/transition.ts";
+import type { Kube } from "../../kube/client.ts";
+import { carryOut, describeProposal, type Operation, propose } from "../../operations/operation.ts";
+import { describeError } from "../../runtime/text.ts";
+import { someOf } from "../../text/lists.ts";
+import { clusterOf } from "./command.ts";
+import { confirm, type ConfirmOptions, withConfirmOptions } from "./confirm.ts";
+import { printLines, remark } from "./terminal.ts";
+
+export interface OperateOptions extends ConfirmOptions {
+  readonly selector?: string;
+}
+
+export function withHostSelection(command: Command): Command {
+  return withConfirmOptions(
+    command.option("-l, --selector <selector>", "the Hosts with these labels, in place of names"),
+  );
+}
+
+export async function chosenNames(
+  kube: Kube,
+  names: readonly string[],
+  selector: string | undefined,
+): Promise<string[]> {
+  if (names.length > 0 === (selector !== undefined)) throw new InputError("give either host names or --selector");
+  // An empty selector, as from a variable that is not set, would select every Host.
+  if (selector?.trim() === "") throw new InputError("--selector is empty");
+  if (selector === undefined) return [...names];
+  const chosen = (await tableOf(kube, HOSTS, selector)).map((row) => String(row["Name"]));
+  if (chosen.length === 0) throw new InputError(`no Host has the labels ${selector}`);
+  return chosen;
+}
+
+/** A plan for one named host is carried out unasked if `isHarmless` says so. */
+export async function operate(
+  running: Command,
+  names: readonly string[],
+  operation: Operation,
+  isHarmless: (plan: Plan) => boolean = () => false,
+): Promise<void> {
+  const options = running.opts<OperateOptions>();
+  const kube = clusterOf(running);
+  const proposal = await propose(kube, operation, await chosenNames(kube, names, options.selector));
+  const { items } = proposal;
+  const [only] = items;
+  if (items.length === 1 && only?.plan instanceof Error) throw only.plan;
+
+  const plans = items.flatMap(({ plan }) => (plan instanceof Error || plan.writes.length === 0 ? [] : plan));
+  const needsNoQuestion = plans.length === 0 || (names.length === 1 && plans.every(isHarmless));
+  if ((options.dryRun || !needsNoQuestion) && !(await confirm(describeProposal(proposal), options))) return;
+
+  let done = 0;
+  const results = await carryOut(kube, proposal, (result) => {
+    const count = items.length > 1 ? `[${++done}/${items.length}] ` : "";
+    if ("lines" in result) printLines(result.lines.map((line, index) => (index === 0 ? count + line : line)));
+    else if (items.length > 1) remark(`${count}${result.name} failed: ${describeError(result.error)}`);
+  });
+  const failed = results.filter((result) => "error" in result);
+  if (failed.length === 0) return;
+  if (items.length === 1) throw failed[0]?.error;
+  const who = someOf(failed.map(({ name }) => name));
+  throw new Error(`cannot ${operation.verb} ${failed.length} of ${items.length} hosts: ${who}`);
+}

@@ -1,0 +1,55 @@
+/** The copy of a Host that its Machine carries, so that the Host can be deleted and applied again without loss. */
+import * as v from "valibot";
+import { type Host, HostSpec, Pin } from "../api/host.ts";
+import { ANNOTATIONS } from "../api/names.ts";
+import type { Machine } from "../api/objects.ts";
+
+/** What a Host gives its Node, and the labels by which pools choose it. */
+const Listing = v.object({
+  ...v.pick(HostSpec, ["role", "nodeLabels", "taints"]).entries,
+  labels: v.optional(v.record(v.string(), v.string())),
+});
+export type Listing = v.InferOutput<typeof Listing>;
+
+/** A host can read its own Machine, so this holds no serial, and no hash of a secret that still admits. */
+const MachineCopy = v.object({
+  hostUID: v.string(),
+  pin: v.optional(Pin),
+  blocked: v.optional(v.boolean()),
+  /** Release 0.1.0 wrote no listing, and kept the two lists below here. */
+  listing: v.optional(Listing),
+  retiredKeys: v.optional(v.array(Pin.entries.keyFingerprint)),
+  retiredSecrets: v.optional(v.array(v.string())),
+});
+export type MachineCopy = v.InferOutput<typeof MachineCopy>;
+
+const StoredCopy = v.pipe(v.string(), v.parseJson(), MachineCopy);
+
+export function copyText(machine: Machine | undefined): string | undefined {
+  return machine?.metadata.annotations?.[ANNOTATIONS.pin];
+}
+
+export function readCopy(machine: Machine | undefined): MachineCopy | undefined {
+  const text = copyText(machine);
+  const result = text === undefined ? undefined : v.safeParse(StoredCopy, text);
+  return result?.success ? result.output : undefined;
+}
+
+/** Whether the copy was made from an earlier Host of this name. It is asked at every decision, so it parses nothing. */
+export function isCopyOfAnother({ metadata }: Host, machine: Machine | undefined): boolean {
+  return copyText(machine)?.includes(`"hostUID":"${metadata.uid}"`) === false;
+}
+
+/** The annotations that make a Machine this Host's. */
+export function copyAnnotations(host: Host, pin: Pin | undefined): Record<string, string> {
+  const { name, uid = "", labels } = host.metadata;
+  const { blocked, role, nodeLabels, taints } = host.spec ?? {};
+  const copy: MachineCopy = { hostUID: uid, pin, blocked, listing: { role, nodeLabels, taints, labels } };
+  return { [ANNOTATIONS.host]: name, [ANNOTATIONS.pin]: JSON.stringify(copy) };
+}
+
+/** The Host to create for a name that has none. If it had one before, its Node keeps what that one gave it. */
+export function newHost(name: string, machine: Machine | undefined): Host {
+  const { blocked, listing: { labels, ...spec } = {} } = readCopy(machine) ?? {};
+  return { metadata: { name, labels }, spec: { ...spec, blocked } };
+}

@@ -1,0 +1,109 @@
+/** Comparing what a host presents with what its Host expects. */
+import type { Applicant } from "../api/enrolment.ts";
+import { type Approval, canonicalMatch, type Match, type Proof, PROOFS } from "../api/host.ts";
+import { NODE_USER_PREFIX } from "../api/names.ts";
+import { isRetired } from "./retirement.ts";
+import { type HostRecords, openReplacement, pinOf, stateOf, type Target } from "./state.ts";
+import { storedOnHost } from "./stored.ts";
+
+type Field = keyof Match;
+
+/** For each field of `spec.match`: the proof in `admitBy` that rests on it, and whether an applicant bears it out. */
+const FIELDS: Readonly<Record<Field, { proof: Proof; agrees: (listed: string, applicant: Applicant) => boolean }>> = {
+  secretHash: { proof: "Secret", agrees: (listed, { secretHash }) => listed === secretHash },
+  keyFingerprint: { proof: "Key", agrees: (listed, { keyFingerprint }) => listed === keyFingerprint },
+  serial: { proof: "Serial", agrees: (listed, { hardware }) => listed === hardware.serial },
+  uuid: { proof: "UUID", agrees: (listed, { hardware }) => listed === hardware.uuid },
+  mac: { proof: "MAC", agrees: (listed, { hardware }) => hardware.macs.includes(listed) },
+};
+
+function fieldsOf(match: Match): [Field, string][] {
+  return Object.entries(match).filter(([, value]) => value !== undefined) as [Field, string][];
+}
+
+/** The proofs among `admitBy` for which the match has a field, in that order. */
+export function proofsIn(match: Match, admitBy: readonly Proof[] = PROOFS): Proof[] {
+  const listed = fieldsOf(match).map(([field]) => FIELDS[field].proof);
+  return admitBy.filter((proof) => listed.includes(proof));
+}
+
+/** Whether a stranger could meet the match by trying serials. */
+export function isGuessable({ serial, secretHash, keyFingerprint }: Match): boolean {
+  return serial !== undefined && secretHash === undefined && keyFingerprint === undefined;
+}
+
+/** The fields of the match that the applicant does not bear out. */
+export function disagreements(match: Match, applicant: Applicant): Field[] {
+  return fieldsOf(match).flatMap(([field, listed]) => (FIELDS[field].agrees(listed, applicant) ? [] : field));
+}
+
+/** What the pinned key presented at its last check-in. */
+export function identityOf(records: HostRecords): Match {
+  return (pinOf(stateOf(records)) && records.host?.status?.identity) ?? {};
+}
+
+/** What the Host expects now: `spec.match` without what has been retired, and with a replacement's serial. */
+export function expectedMatch(records: HostRecords): Match {
+  const serial = records.host?.spec?.replacement?.serial;
+  return { ...listedMatch(records), ...canonicalMatch({ serial }) };
+}
+
+/** `spec.match` without what has been retired. */
+export function listedMatch(records: HostRecords): Match {
+  const { host, retirements } = records;
+  const entries = [...retiredBoards(records), ...(host?.spec?.retired ?? []).map(credentialsOf)];
+  const isSpent = ([field, value]: [Field, string]) =>
+    entries.some((entry) => entry[field] === value) ||
+    (field === "keyFingerprint" && isRetired(`key:${value}`, retirements)) ||
+    (field === "secretHash" && isRetired(`secret:${value}`, retirements));
+  return Object.fromEntries(fieldsOf(canonicalMatch(host?.spec?.match)).filter((field) => !isSpent(field)));
+}
+
+function credentialsOf({ keyFingerprint, secretHash }: Match): Match {
+  return { keyFingerprint, secretHash };
+}
+
+/** A board that the pinned key runs on, or that the open replacement expects, does not count as retired. */
+function retiredBoards(records: HostRecords): Match[] {
+  const { host, retirements } = records;
+  const all = retirements?.find(`hardware:${host?.metadata.name}`) ?? storedOnHost(host);
+  const boards = all.flatMap(({ spec }) => spec.hardware ?? []);
+  if (boards.length === 0) return [];
+  const [inUse, expected] = [identityOf(records), openReplacement(stateOf(records))?.serial];
+  const isInUse = ({ serial = inUse.serial, uuid = inUse.uuid }: Match) =>
+    (serial ?? uuid) !== undefined && serial === inUse.serial && uuid === inUse.uuid;
+  return boards.filter((board) => !isInUse(board) && (expected === undefined || board.serial !== expected));
+}
+
+/** Serial and UUID must both agree, because a new board is often given the old one's serial. */
+export function isOnRetiredBoard(applicant: Applicant, records: HostRecords): boolean {
+  return retiredBoards(records).some(
+    ({ serial, uuid }) => (serial ?? uuid) !== undefined && disagreements({ serial, uuid }, applicant).length === 0,
+  );
+}
+
+export function isRetiredUuid(uuid: string, records: HostRecords): boolean {
+  return retiredBoards(records).some((board) => board.uuid === uuid) && uuid !== identityOf(records).uuid;
+}
+
+/** With no digests on record, any hardware will do: the first check-in records them. */
+export function isSameHardware(recorded: readonly string[] | undefined, { hardwareDigests }: Applicant): boolean {
+  if (recorded === undefined || recorded.length + hardwareDigests.length === 0) return true;
+  return recorded.some((digest) => hardwareDigests.includes(digest));
+}
+
+export function approves(approval: Approval | undefined, applicant: Applicant): boolean {
+  return approval?.keyFingerprint === applicant.keyFingerprint && isSameHardware(approval.hardwareDigests, applicant);
+}
+
+/** Whether the request was filed with the kubelet credential of the node that it names. */
+export function isFiledByNode({ requester, nodeName }: Pick<Applicant, "requester" | "nodeName">): boolean {
+  return requester === NODE_USER_PREFIX + nodeName;
+}
+
+/** After a replacement or a removal the old host may still have its kubelet credential, which then proves nothing. */
+export function mayAdopt(applicant: Applicant, records: Target): boolean {
+  const { name, host, retirements } = records;
+  if (isRetired(`host:${name}`, retirements) || isRetired(`node:${applicant.nodeName}`, retirements)) return false;
+  return host?.spec?.replacement === undefined && disagreements(expectedMatch(records), applicant).length === 0;
+}

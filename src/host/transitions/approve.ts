@@ -1,0 +1,64 @@
+import type { Applicant } from "../../api/enrolment.ts";
+import { type Approval, canonicalMatch, type Match, type RetirementCause } from "../../api/host.ts";
+import { disagreements, expectedMatch, identityOf, isFiledByNode } from "../proofs.ts";
+import { isBlocked, knownPin, stateOf, type Target } from "../state.ts";
+import { type Author, decide, entryBy, type Plan, refused, retiringSteps, type Transition } from "./transition.ts";
+
+export interface ApprovalRequest extends Author {
+  readonly keyFingerprint: string;
+  /** Unset when a key is approved before its host has asked. */
+  readonly applicant: Applicant | undefined;
+  /** Whether a Node has the name that is asked for. */
+  readonly hasNode: boolean;
+  readonly keepNode: boolean;
+}
+
+export function planApproval(target: Target, request: ApprovalRequest): Transition {
+  const { keyFingerprint, applicant, hasNode, keepNode, by } = request;
+  const { name } = target;
+  const state = stateOf(target);
+  if (isBlocked(state)) return undoBlockFirst(name);
+
+  const pin = knownPin(state);
+  const { serial, uuid } = identityOf(target);
+  const board = canonicalMatch({ serial, uuid });
+  const isOtherBoard = applicant !== undefined && disagreements(board, applicant).length > 0;
+  const approval = { keyFingerprint, hardwareDigests: applicant?.hardwareDigests, by };
+  const plan = (approved: Approval, cause: RetirementCause, old: Match): Plan => ({
+    ok: true,
+    writes: [decide(target, { approval: approved }, entryBy(request, cause, old))],
+    steps: [`let in the key ${keyFingerprint}`, ...retiringSteps(old)],
+    notes: unlikeInventory(target, applicant),
+  });
+
+  if (pin?.keyFingerprint === keyFingerprint) {
+    if (applicant === undefined) return refused(`${name} is already pinned to that key`);
+    return plan(approval, "HardwareChanged", isOtherBoard ? board : {});
+  }
+  if (!keepNode && (pin !== undefined || (hasNode && !(applicant && isFiledByNode(applicant))))) {
+    return refused(
+      `${name} ${pin ? "is pinned to another key" : "has a Node"}: after a reimage run "rollcall replace ${name}", ` +
+        "or if the host lost only its key, pass --keep-node",
+    );
+  }
+  if (pin !== undefined && applicant === undefined) {
+    return refused(
+      `no host is asking for ${name} with that key, so its present key stays: start the host's agent first`,
+    );
+  }
+  if (pin !== undefined && isOtherBoard) {
+    return refused(
+      `the host that asks for ${name} is other hardware, so it lost more than its key: run "rollcall replace ${name}"`,
+    );
+  }
+  return plan({ ...approval, keepNode: keepNode || undefined }, "KeyLost", { keyFingerprint: pin?.keyFingerprint });
+}
+
+export function undoBlockFirst(name: string): Transition {
+  return refused(`${name} is blocked: run "rollcall block ${name} --undo" first`);
+}
+
+function unlikeInventory(target: Target, applicant: Applicant | undefined): string[] {
+  const unlike = applicant === undefined ? [] : disagreements(expectedMatch(target), applicant);
+  return unlike.length > 0 ? [`Its ${unlike.join(" and ")} is not the one in the inventory: update that.`] : [];
+}

@@ -1,0 +1,61 @@
+import { dated, retirementsOf } from "../retirement.ts";
+import type { Target } from "../state.ts";
+import { storedOnHost, storedOnMachine } from "../stored.ts";
+import {
+  type Author,
+  checkNotReady,
+  credentialsOf,
+  decide,
+  entryBy,
+  etcdNotes,
+  nothingToDo,
+  retiringSteps,
+  REVOCATION_LIMIT,
+  type Transition,
+} from "./transition.ts";
+
+/** The Machine API's controller would take this off, and it does not run on the platforms where Machines are ours. */
+const MACHINE_FINALIZER = "machine.machine.openshift.io";
+
+export function planRemoval(target: Target, request: Author & { readonly force?: boolean | undefined }): Transition {
+  const { name, nodeName = name, host, machine, node } = target;
+  if ((host ?? machine ?? node) === undefined) {
+    return nothingToDo(`${name} has only asked to join, and there is nothing to remove.`);
+  }
+  const refusal = checkNotReady(target, request.force);
+  if (refusal !== undefined) return refusal;
+
+  const credentials = credentialsOf(target);
+  const hasJoined = (credentials.keyFingerprint ?? machine ?? node) !== undefined;
+  const entry = entryBy(request, "Removed", { ...credentials, nodeName, nodeUID: node?.metadata.uid });
+  const retirements = [...storedOnHost(host), ...storedOnMachine(machine), ...retirementsOf(name, entry)];
+  const finalizers = machine?.metadata.finalizers ?? [];
+  const kept = finalizers.filter((finalizer) => finalizer !== MACHINE_FINALIZER);
+  // The Host goes last, so that a run which was cut short can be repeated.
+  const deletions = [
+    node && ({ do: "delete", kind: "Node", object: node } as const),
+    machine &&
+      ({
+        do: "delete",
+        kind: "Machine",
+        object: machine,
+        finalizers: kept.length < finalizers.length ? kept : undefined,
+      } as const),
+    host && ({ do: "delete", kind: "Host", object: host } as const),
+  ].filter((write) => write !== undefined);
+  return {
+    ok: true,
+    writes: [
+      // The block and the retired key keep the controller from making the Machine again.
+      ...(host === undefined ? [] : [decide(target, { blocked: true }, entry)]),
+      ...retirements.map((each) => ({ do: "retire", retirement: dated(each, request.now) }) as const),
+      ...deletions,
+    ],
+    steps: [
+      ...deletions.map(({ kind, object }) => `delete ${kind} ${object.metadata.name}`),
+      ...retiringSteps(entry),
+      ...(hasJoined ? [`never adopt a node named ${nodeName} again`] : []),
+    ],
+    notes: hasJoined ? [...etcdNotes(target), REVOCATION_LIMIT] : [],
+  };
+}

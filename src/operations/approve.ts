@@ -1,0 +1,54 @@
+import { InputError } from "../api/input-error.ts";
+import type { Found } from "../diagnosis/read/look-up.ts";
+import { acceptsName } from "../host/names.ts";
+import { isBlocked, pinOf, stateOf } from "../host/state.ts";
+import { planApproval, undoBlockFirst } from "../host/transitions/approve.ts";
+import { nothingToDo, refused } from "../host/transitions/transition.ts";
+import { type Asking, describeAsking } from "../registration/admission/asking.ts";
+import type { Operation } from "./operation.ts";
+
+export interface ApproveWishes {
+  readonly fingerprint?: string | undefined;
+  readonly keepNode?: boolean | undefined;
+}
+
+export function approval({ fingerprint, keepNode = false }: ApproveWishes): Operation {
+  return {
+    verb: "approve",
+    takesUnknown: true,
+    plan(found, author) {
+      const { name, fleet } = found;
+      const state = stateOf(found);
+      if (isBlocked(state)) return undoBlockFirst(name);
+      const applicant = chooseApplicant(found, fingerprint);
+      const { reason, message } = applicant?.refusal ?? {};
+      if (reason === "InvalidName" || reason === "Blocked") return refused(`cannot approve ${name}: ${message}`);
+      const keyFingerprint = applicant?.keyFingerprint ?? fingerprint;
+      if (keyFingerprint !== undefined) {
+        const hasNode = (found.node ?? fleet.node(applicant?.nodeName ?? "")) !== undefined;
+        return planApproval(found, { ...author, keyFingerprint, applicant, hasNode, keepNode });
+      }
+      if (pinOf(state) !== undefined) return nothingToDo(`${name} is already admitted, and nobody else is asking.`);
+      throw new InputError(
+        `no host is asking for ${name}: see "rollcall hosts", or pass --fingerprint to approve a key ahead`,
+      );
+    },
+    report(_, found, { notes }) {
+      const applicant = chooseApplicant(found, fingerprint);
+      const who = applicant === undefined ? `${found.name}, key ${fingerprint}` : describeAsking(applicant);
+      return [`Approved ${who}.`, ...notes, `Follow it with: rollcall wait ${found.name}`];
+    },
+  };
+}
+
+function chooseApplicant({ name, asking }: Found, wanted: string | undefined): Asking | undefined {
+  const named = asking.filter(
+    (one) => acceptsName(name, one.nodeName) && (wanted ?? one.keyFingerprint) === one.keyFingerprint,
+  );
+  const eligible = named.filter(({ refusal }) => refusal?.reason !== "Blocked");
+  if (eligible.length > 1) {
+    const summary = `${eligible.length} hosts ask for ${name}: compare with its console, and pass --fingerprint`;
+    throw new InputError(summary, eligible.map(describeAsking));
+  }
+  return eligible[0] ?? named[0];
+}

@@ -1,0 +1,43 @@
+import { eventAbout } from "../api/event.ts";
+import { HOSTS } from "../api/host.ts";
+import { EVENTS } from "../api/resources.ts";
+import { isKnown, neverHeardFrom } from "../diagnosis/read/look-up.ts";
+import { isRetired } from "../host/retirement.ts";
+import { planRemoval } from "../host/transitions/remove.ts";
+import { nothingToDo } from "../host/transitions/transition.ts";
+import type { Operation } from "./operation.ts";
+import { resourceFor } from "./writes.ts";
+
+export function removal({ force }: { readonly force?: boolean | undefined }): Operation {
+  let by = "";
+  return {
+    verb: "remove",
+    takesUnknown: true,
+    plan(found, author) {
+      by = author.by;
+      if (isKnown(found)) return planRemoval(found, { ...author, force });
+      if (isRetired(`host:${found.name}`, found.retirements)) return nothingToDo(`${found.name} is already removed.`);
+      throw neverHeardFrom(found.name);
+    },
+    async report(kube, { name, host, fleet }, { writes }) {
+      const deleted = writes.filter((write) => write.do === "delete");
+      const titles = deleted.map(({ kind, object }) => `${kind} ${object.metadata.name}`);
+      const subject = { resource: HOSTS, metadata: host?.metadata ?? { name } };
+      const news = {
+        type: "Normal",
+        reason: "Removed",
+        message: `deleted ${titles.join(", ")}, by the command of ${by}`,
+      } as const;
+      await kube.create(EVENTS, eventAbout(subject, news, `${name} ${Date.now()}`, new Date()));
+
+      const held = await Promise.all(
+        deleted.map(async ({ kind, object: { metadata } }) => {
+          const live = metadata.finalizers && (await kube.get(resourceFor(kind, fleet.machineKind), metadata));
+          const finalizers = live?.metadata.finalizers?.join(", ");
+          return finalizers ? `${kind} ${metadata.name} stays until the finalizer ${finalizers} is taken off it.` : [];
+        }),
+      );
+      return [`Removed ${name}. Take it out of your inventory, and wipe the host if it ever joined.`, ...held.flat()];
+    },
+  };
+}

@@ -1,0 +1,42 @@
+/** Making the writes that a transition returns. */
+import { HOSTS, type HostSpec } from "../api/host.ts";
+import type { MachineKind } from "../api/machine-kind.ts";
+import type { KubeObject } from "../api/objects.ts";
+import { NODES, type Resource } from "../api/resources.ts";
+import { RETIREMENTS } from "../api/retirement.ts";
+import type { Decision, Write } from "../host/transitions/transition.ts";
+import { ignoring } from "../kube/api-error.ts";
+import type { Kube } from "../kube/client.ts";
+import { mergePatch } from "../kube/merge-patch.ts";
+
+export async function makeWrite(kube: Kube, machines: MachineKind, write: Write): Promise<void> {
+  switch (write.do) {
+    case "decide":
+      return writeDecision(kube, write);
+    case "retire":
+      return void (await kube.create(RETIREMENTS, write.retirement).catch(ignoring(409)));
+    case "delete": {
+      const resource = resourceFor(write.kind, machines);
+      const { name, namespace, uid } = write.object.metadata;
+      if (write.finalizers !== undefined) {
+        const patch = { metadata: { uid, finalizers: write.finalizers } };
+        await kube.patch(resource, { name, namespace }, patch).catch(ignoring(404));
+      }
+      await kube.delete(resource, { name, namespace, uid });
+    }
+  }
+}
+
+async function writeDecision(kube: Kube, { host, spec }: Decision): Promise<void> {
+  if (host.metadata.uid === undefined) return void (await kube.create(HOSTS, { ...host, spec }));
+  // The round trip drops undefined fields, which a merge patch would otherwise see as changes.
+  const patch = mergePatch(host.spec, JSON.parse(JSON.stringify(spec)) as HostSpec);
+  if (patch !== undefined) await kube.patch(HOSTS, host.metadata, { spec: patch });
+}
+
+export function resourceFor(
+  kind: Extract<Write, { do: "delete" }>["kind"],
+  machines: MachineKind,
+): Resource<KubeObject> {
+  return { Node: NODES, Machine: machines, Host: HOSTS, Retirement: RETIREMENTS }[kind];
+}
