@@ -32,7 +32,10 @@ export function copyText(machine: Machine | undefined): string | undefined {
 export function readCopy(machine: Machine | undefined): MachineCopy | undefined {
   const text = copyText(machine);
   const result = text === undefined ? undefined : v.safeParse(StoredCopy, text);
-  return result?.success ? result.output : undefined;
+  if (!result?.success) return undefined;
+  // `rollcall remove` blocks a host only while it deletes. A Machine that a finalizer keeps must not pass that block on.
+  const isRemoved = machine?.metadata.deletionTimestamp !== undefined && result.output.pin === undefined;
+  return isRemoved ? { ...result.output, blocked: undefined } : result.output;
 }
 
 /** Whether the copy was made from an earlier Host of this name. It is asked at every decision, so it parses nothing. */

@@ -44,7 +44,10 @@ export function identityOf(records: HostRecords): Match {
 
 /** What the Host expects now: `spec.match` without what has been retired, and with a replacement's serial. */
 export function expectedMatch(records: HostRecords): Match {
-  const serial = records.host?.spec?.replacement?.serial;
+  const replacement = records.host?.spec?.replacement;
+  const pin = pinOf(stateOf(records));
+  // A replacement that came back from a backup says nothing about the host that is pinned now.
+  const serial = pin === undefined || pin.replacementID === replacement?.id ? replacement?.serial : undefined;
   return { ...listedMatch(records), ...canonicalMatch({ serial }) };
 }
 

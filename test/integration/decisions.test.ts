@@ -83,6 +83,7 @@ describe("what is retired", () => {
     await lab.list("d4", older);
     expect((await lab.phase("d4", "Joined")).status.keyFingerprint).toBe(await second.fingerprint());
     expect([await marks("d4"), await lab.addresses("d4")]).toEqual([before, addresses]);
+    expect((await second.register()).exitCode).toBe(0);
 
     await cli("replace", "d4", "--force", "--yes", "--serial=FIRST4");
     const boards = async () => (await lab.admin.list(RETIREMENTS)).flatMap(({ spec }) => spec.hardware?.serial ?? []);

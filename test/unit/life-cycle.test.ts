@@ -61,7 +61,7 @@ class World extends ModelFleet {
   }
 
   upkeep() {
-    for (const each of [...this.caches.unrecorded.values()]) this.caches.retirements.set(each.metadata.name, each);
+    for (const each of this.caches.unrecorded.values()) this.caches.retirements.set(each.metadata.name, each);
     for (let host, write: any; (host = this.fleet.host("w1")) && (write = restoration(host, this.state));) {
       this.putHost({ ...host, ...write, spec: { ...host.spec, ...write.spec } });
     }
