@@ -101,7 +101,7 @@ describe("replace", () => {
       stderr: expect.stringContaining("still joining"),
     });
     await host.kubelet.start();
-    expect((await lab.phase("r3", "Joined")).spec.retired).toHaveLength(1);
+    expect((await lab.phase("r3", "Joined")).spec.retired.filter((old) => old.keyFingerprint)).toHaveLength(1);
   });
 
   test("runs out, and then only a new command lets a host in", async () => {

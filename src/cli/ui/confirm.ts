@@ -25,7 +25,12 @@ export async function ask(question: string, signal?: AbortSignal): Promise<boole
   if (!process.stdin.isTTY) throw new InputError("there is no terminal to ask on: pass --yes to go ahead");
   const terminal = createInterface({ input: process.stdin, output: process.stderr });
   try {
-    const answer = await terminal.question(`${question} [y/N] `, { signal }).catch(() => undefined);
+    // On Node 20 a question stays unsettled when Ctrl-C or Ctrl-D closes the terminal.
+    const closed = new Promise<undefined>((resolve) => terminal.once("close", () => resolve(undefined)));
+    const answer = await Promise.race([
+      terminal.question(`${question} [y/N] `, { signal }).catch(() => undefined),
+      closed,
+    ]);
     if (answer !== undefined) return /^y(es)?$/i.test(answer.trim());
     if (!signal?.aborted) remark("");
     return undefined;

@@ -1,4 +1,5 @@
 /** Reads what `explain` needs to know about one host. */
+import { CONDITIONS } from "../../api/conditions.ts";
 import { isPending } from "../../api/csr.ts";
 import { HOSTS } from "../../api/host.ts";
 import { isReady } from "../../api/objects.ts";
@@ -9,6 +10,7 @@ import { type HostRecords, pinOf, stateOf } from "../../host/state.ts";
 import type { Kube } from "../../kube/client.ts";
 import type { Asking } from "../../registration/admission/asking.ts";
 import { PENDING_ALLOWANCE } from "../../registration/csr/stock-approver.ts";
+import { recordedRefusal } from "../../registration/host-status.ts";
 import type { Case } from "../explain.ts";
 import type { Found } from "./look-up.ts";
 import { unadmitted } from "./requests.ts";
@@ -16,12 +18,17 @@ import { tableOf } from "./table.ts";
 
 export async function gather(kube: Kube, found: Found): Promise<Case> {
   const { name, host, machine, node, caches, fleet } = found;
+  const reason = recordedRefusal(machine, CONDITIONS.addressesValid)?.reason;
+  // Only the whole fleet shows who holds what this host claims.
+  const rivals =
+    reason === "AddressInUse" || reason === "NameInUse" ? [caches.hosts, caches.machines, caches.nodes] : [];
   const [csrs, misnamed, listedAs] = await Promise.all([
     // A joined host's certificates are in its status, and the list is long after many have joined.
     machine === undefined || (host?.status?.phase === "Joined" && isReady(node)) ? [] : kube.list(CSRS),
     findMisnamed(found),
     findListing(kube, found),
     host?.status?.pool && caches.pools.load(kube),
+    ...rivals.map((cache) => cache.load(kube)),
   ]);
   const mayBeOverLimit = csrs.filter(isPending).length > PENDING_ALLOWANCE;
   const sizes = mayBeOverLimit ? await Promise.all([tableOf(kube, fleet.machineKind), tableOf(kube, NODES)]) : [];
