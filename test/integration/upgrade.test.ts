@@ -24,6 +24,7 @@ import { eventually } from "../lab/support/eventually.ts";
 import { mustRun } from "../lab/support/processes.ts";
 
 const API = "/apis/rollcall.internal/v1alpha1";
+const RETIREMENTS = `${API}/retirements`;
 const REMOVED_HOSTS = "/api/v1/namespaces/rollcall/configmaps/removed-hosts";
 
 const pinOf = ({ status: { keyFingerprint, hardwareDigests, admittedBy, admittedAt, nodeName } }: Json) => ({
@@ -38,6 +39,8 @@ function marksOf({ metadata, spec }: Json): string[] {
   const labels = Object.entries<string>(metadata.labels).map(([key, value]) => `${key}=${value}`);
   return [...labels, ...(spec.taints ?? []).map(({ key, value = "", effect }) => `${key}=${value}:${effect}`)];
 }
+
+const secretHashOf = async (host: LabHost) => hashSecret((await host.read(SECRET_FILE)).trim());
 
 /** Runs today's agent on the files that the host has. */
 async function answerTo(asking: LabHost | Promise<LabHost>): Promise<string> {
@@ -85,6 +88,36 @@ describe.skipIf(lacksRelease()).each([
     await startController();
   }, 240_000);
   afterAll(() => lab?.stop());
+
+  const recorded = async () =>
+    (await lab.admin.list(RETIREMENTS)).map(({ spec: { host, keyFingerprint, secretHash, hardware, nodeName } }) =>
+      [host, keyFingerprint ?? secretHash ?? hardware?.serial ?? nodeName].join(" "),
+    );
+
+  test("what was retired on a Host, on a Machine or in removed-hosts becomes a Retirement", async () => {
+    const { replaced, waiting, clearing, spent, forgotten, removed, twice } = fleet;
+    const onHosts = [
+      `replaced ${await replaced.old.fingerprint()}`,
+      "replaced SN-REPLACED",
+      `waiting ${await waiting.fingerprint()}`,
+      `clearing ${await clearing.fingerprint()}`,
+      `spent ${await secretHashOf(spent)}`,
+    ];
+    const onMachine = [
+      `forgotten ${await forgotten.old.fingerprint()}`,
+      `forgotten ${await secretHashOf(forgotten.old)}`,
+    ];
+    const inConfigMap = [
+      "removed removed",
+      `removed ${await removed.fingerprint()}`,
+      "twice twice",
+      `twice ${await twice[0].fingerprint()}`,
+      `twice ${await twice[1].fingerprint()}`,
+      "keyless keyless",
+    ];
+    const expected = expect.arrayContaining([...onHosts, ...onMachine, ...inConfigMap]);
+    await eventually(async () => expect(await recorded()).toEqual(expected));
+  });
 
   test("pins hold: joined hosts check in with the files that they have, and another key is refused", async () => {
     const { joined, replaced, pool } = fleet;
@@ -155,8 +188,10 @@ describe.skipIf(lacksRelease()).each([
 
   test("what only a Machine remembered holds when its Host is listed again", async () => {
     const { old, current } = fleet.forgotten;
-    const secretHash = hashSecret((await old.read(SECRET_FILE)).trim());
-    await lab.list("forgotten", { match: { secretHash } });
+    const match = { secretHash: await secretHashOf(old) };
+    await Promise.all(["forgotten", "renamed"].map((name) => lab.list(name, { match })));
+    await lab.phase("renamed", "Listed");
+    expect(await answerTo(secretOf("renamed", old))).toBe("NotListed");
     expect((await lab.phase("forgotten", "Joined")).status.keyFingerprint).toBe(await current.fingerprint());
     expect(await answersTo(keyOf("forgotten", old), current)).toEqual(["Blocked", "admitted"]);
   });
@@ -187,6 +222,18 @@ describe.skipIf(lacksRelease()).each([
     expect(before.nodes.items.flatMap(marksOf)).toEqual(
       expect.arrayContaining(["node-role.kubernetes.io/infra=", "tier=gold", "rollcall.internal/standby=:NoSchedule"]),
     );
+  });
+
+  test("removed-hosts is never written again, and nothing is lost with it", async () => {
+    await cli("remove", "unspent", "--yes");
+    expect(await recorded()).toContain(`unspent ${await fleet.unspent.fingerprint()}`);
+    expect(await lab.admin.get(REMOVED_HOSTS)).toEqual(before.removed);
+
+    await lab.controller.process.stop();
+    await lab.admin.delete(REMOVED_HOSTS);
+    await startController();
+    expect(await answerTo(keyOf("removed", fleet.removed))).toBe("Blocked");
+    expect(await lab.admin.get(REMOVED_HOSTS)).toBeUndefined();
   });
 
   /** Leaves the installation and its policy, and nothing that any host or command has stored. */
