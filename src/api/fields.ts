@@ -1,5 +1,6 @@
 /** Schemas of the fields that several resources share. One definition gives the type, the check and the CRD. */
 import * as v from "valibot";
+import { OUT_OF_SERVICE } from "./names.ts";
 
 /** Adds OpenAPI keywords that have no valibot action, such as CEL rules, to a field's CRD schema. */
 export function openApi<T>(keywords: Record<string, unknown>): v.MetadataAction<T, Record<string, unknown>> {
@@ -49,8 +50,14 @@ export const Labels = v.pipe(
   }),
 );
 
+export const TaintKey = v.pipe(
+  LabelKey,
+  v.check((key) => key !== OUT_OF_SERVICE, "says that a host is off, so only fencing may set it"),
+  openApi({ not: { anyOf: [{ pattern: LONG_PREFIX }, { enum: [OUT_OF_SERVICE] }] } }),
+);
+
 export const Taint = v.object({
-  key: described("The taint's key.", LabelKey),
+  key: described(`The taint's key. It may not be ${OUT_OF_SERVICE}.`, TaintKey),
   value: v.optional(described("The taint's value.", LabelValue)),
   effect: described(
     "What it does to pods that do not tolerate it.",

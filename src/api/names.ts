@@ -72,6 +72,9 @@ export const LABELS = {
   host: `${GROUP}/host`,
 } as const;
 
+/** The taint that says that a host is off. Kubernetes then deletes its pods by force and detaches their volumes. */
+export const OUT_OF_SERVICE = "node.kubernetes.io/out-of-service";
+
 /** OpenShift makes service accounts of these names in every namespace. */
 export const FORBIDDEN_HOST_NAMES: readonly string[] = ["default", "builder", "deployer"];
 

@@ -3,7 +3,7 @@ import type { Applicant } from "../api/enrolment.ts";
 import { type Approval, canonicalMatch, type Match, type Proof, PROOFS } from "../api/host.ts";
 import { NODE_USER_PREFIX } from "../api/names.ts";
 import { isRetired } from "./retirement.ts";
-import { type HostRecords, openReplacement, pinOf, stateOf, type Target } from "./state.ts";
+import { type HostRecords, knownPin, openReplacement, pinOf, stateOf, type Target } from "./state.ts";
 import { storedOnHost } from "./stored.ts";
 
 type Field = keyof Match;
@@ -49,6 +49,12 @@ export function expectedMatch(records: HostRecords): Match {
   // A replacement that came back from a backup says nothing about the host that is pinned now.
   const serial = pin === undefined || pin.replacementID === replacement?.id ? replacement?.serial : undefined;
   return { ...listedMatch(records), ...canonicalMatch({ serial }) };
+}
+
+/** The hardware that is this host now, and so the one to switch. A listing may already name its successor. */
+export function hardwareOf(records: HostRecords): Pick<Match, "serial" | "uuid"> {
+  const { serial, uuid } = knownPin(stateOf(records)) ? identityOf(records) : expectedMatch(records);
+  return { serial, uuid };
 }
 
 /** `spec.match` without what has been retired. */

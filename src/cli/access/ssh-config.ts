@@ -8,7 +8,7 @@ import { parseNetwork } from "../../net/network.ts";
 import { DEFAULT_SSH_USER, SSH_USER } from "../../pools/api/services.ts";
 import { someOf } from "../../text/lists.ts";
 import { clusterOf, command } from "../ui/command.ts";
-import { checked, network, repeated } from "../ui/options.ts";
+import { checked, matching, network, repeated, sshDestination } from "../ui/options.ts";
 import { printLines, remark, warn } from "../ui/terminal.ts";
 
 interface SshConfigOptions {
@@ -22,14 +22,9 @@ interface SshConfigOptions {
   readonly network?: string;
 }
 
-function matching(pattern: RegExp, expected: string): (text: string) => string {
-  return checked((text) => (pattern.test(text) ? text : undefined), expected);
-}
-
 const path = matching(/^[^"\\$\p{C}]+$/u, 'a path with no ", $ or control code, and / between its folders');
 const paths = (text: string, earlier?: string[]) => repeated(path(text), earlier);
 const user = matching(SSH_USER, "a user name such as core");
-const jump = matching(/^(\w[\w.-]*@)?(\w[\w.-]*|\[[\da-f:.]+\])(:\d{1,5})?$/i, "[USER@]HOST[:PORT]");
 const port = checked((text) => (/^[1-9]\d*$/.test(text) && +text <= 65_535 ? +text : undefined), "1 to 65535");
 
 export function sshConfigCommand(): Command {
@@ -44,7 +39,7 @@ export function sshConfigCommand(): Command {
     .option("--user <name>", "the user on the hosts", user, DEFAULT_SSH_USER)
     .option("--port <port>", "the port of the hosts' sshd", port)
     .option("--identity <path>", "a private key; repeatable", paths)
-    .option("--jump <destination>", "reach the hosts through this jump host", jump)
+    .option("--jump <destination>", "reach the hosts through this jump host", sshDestination)
     .option("--network <cidr>", "use each host's address in this network (default: its primary one)", network)
     .action(run);
 }

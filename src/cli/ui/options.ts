@@ -16,6 +16,12 @@ export function checked<T>(parse: Parser<T | undefined>, expected: string): Pars
   };
 }
 
+export function matching(pattern: RegExp, expected: string): Parser<string> {
+  return checked((text) => (pattern.test(text) ? text : undefined), expected);
+}
+
+export const sshDestination = matching(/^(\w[\w.-]*@)?(\w[\w.-]*|\[[\da-f:.]+\])(:\d{1,5})?$/i, "[USER@]HOST[:PORT]");
+
 /** The parser of an option that may be repeated, or hold several values between commas. */
 export function listOf<T>(parse: Parser<T>): (text: string, earlier?: T[]) => T[] {
   return (text, earlier = []) => [...new Set([...earlier, ...text.split(",").map((each) => parse(each.trim()))])];
