@@ -22,21 +22,19 @@ let machines = 0;
 /** No replica's proxy lets this Machine's status be written, so whoever leads keeps trying. */
 const isStuck = ({ method, url }) => method === "PATCH" && url.includes("/machines/stuck/");
 
-/** A controller behind a proxy of its own. A Lease in another namespace lets tests sit out theirs side by side. */
-async function replica(namespace, ...flags) {
+/** A controller behind a proxy of its own. */
+async function replica(...flags) {
   const proxy = await FaultProxy.start(lab.cluster);
   proxy.inject({ status: 429, retryAfterSeconds: 1 }, isStuck, Infinity);
   const kubeconfig = join(lab.cluster.dir, `${new URL(proxy.url).port}.kubeconfig`);
-  const credential =
-    namespace === "rollcall"
-      ? { token: await lab.cluster.serviceAccountToken("rollcall", "controller") }
-      : lab.cluster.issueClientCertificate({ commonName: "admin", groups: ["system:masters"] });
+  const credential = { token: await lab.cluster.serviceAccountToken("rollcall", "controller") };
   await writeFile(kubeconfig, proxy.kubeconfigText(credential));
-  const running = await lab.startController({
-    kubeconfig,
-    flags: [`--leader-election-namespace=${namespace}`, ...flags],
+  const running = await lab.startController({ kubeconfig, flags });
+  onTestFinished(async () => {
+    await running.process.stop("SIGKILL");
+    proxy.stop();
+    await lab.admin.request("DELETE", LEASE);
   });
-  lab.onStop(() => proxy.stop());
   return {
     ...running,
     proxy,
@@ -45,10 +43,10 @@ async function replica(namespace, ...flags) {
   };
 }
 
-async function pair(namespace, ...flags) {
-  const leader = await replica(namespace, ...flags);
+async function pair(...flags) {
+  const leader = await replica(...flags);
   await leader.leads();
-  return [leader, await replica(namespace, ...flags)];
+  return [leader, await replica(...flags)];
 }
 
 async function addWork() {
@@ -63,7 +61,7 @@ const promoted = (name, patience?) =>
 const stop = (...replicas) => Promise.all(replicas.map(({ process }) => process.stop()));
 
 test("of two ready replicas only the leader writes, and a clean stop hands over before the lease could lapse", async () => {
-  const [leader, standby] = await pair("rollcall");
+  const [leader, standby] = await pair();
   await lab.joinedHost({ hostname: "w01" });
   expect([await leader.metric("rollcall_leader"), await standby.metric("rollcall_leader")]).toEqual([1, 0]);
   expect([await leader.isReady(), await standby.isReady()]).toEqual([true, true]);
@@ -80,7 +78,7 @@ test("of two ready replicas only the leader writes, and a clean stop hands over 
 });
 
 test("a controller on a workstation waits for the same lease, and then takes it", async () => {
-  const inCluster = await replica("rollcall");
+  const inCluster = await replica();
   await inCluster.leads();
   const quiet = ["--metrics-bind-address=0", "--health-probe-bind-address=0"];
   const workstation = startProcess(lab.cliCommand("controller", ...quiet));
@@ -96,8 +94,23 @@ test("a controller on a workstation waits for the same lease, and then takes it"
   expect((await lab.admin.get(LEASE)).spec.holderIdentity).toBe("");
 });
 
+test("two controllers that were given different namespaces for the Lease never both lead", async () => {
+  const first = await replica("--leader-election-namespace=default");
+  await first.leads();
+  const second = await replica("--leader-election-namespace=kube-public");
+  const looks = () => second.proxy.exchanges.filter(({ url }) => url.includes("/leases"));
+  await promoted(await addWork());
+  await eventually(() => expect(looks().length).toBeGreaterThan(2));
+  expect([await first.metric("rollcall_leader"), await second.metric("rollcall_leader")]).toEqual([1, 0]);
+  expect([second.writes(), second.process.stderr.includes("became leader")]).toEqual([[], false]);
+
+  await stop(first);
+  const [, identity] = await second.process.waitForOutput(/became leader","identity":"([^"]+)/);
+  expect((await lab.admin.get(LEASE)).spec.holderIdentity).toBe(identity);
+});
+
 test("a standby whose watch was dropped catches up before it gives out an address", async () => {
-  const [leader, standby] = await pair("rollcall");
+  const [leader, standby] = await pair();
   await lab.createMachine("newcomer");
   await sleep(500);
   standby.proxy.silence((exchange) => isWatch(exchange) && exchange.url.includes("/machines"));
@@ -115,7 +128,7 @@ test("a standby whose watch was dropped catches up before it gives out an addres
 });
 
 test("a leader whose cache stays stale gives the lease to a replica that can work", async () => {
-  const [leader, standby] = await pair("rollcall", "--watch-timeout=2");
+  const [leader, standby] = await pair("--watch-timeout=2");
   leader.proxy.inject({ status: 500 }, ({ url }) => url.includes("/nodes"), Infinity);
   leader.proxy.cut(isWatch);
   await standby.leads();
@@ -141,21 +154,20 @@ test("a leader does not lead when its workstation wakes from a sleep, which only
   expect(election.leading).toBe(false);
 });
 
-describe.concurrent("a leader that cannot hand back its lease", () => {
+describe("a leader that cannot hand back its lease", () => {
   beforeAll(() => lab.createMachine("stuck", { [`${LINKER}/internal-ip`]: "10.2.1.1" }));
 
   test("is followed after a crash, but only once the lease has lapsed", async () => {
-    const [leader, standby] = await pair("default");
+    const [leader, standby] = await pair();
     await leader.process.stop("SIGKILL");
-    const lease = LEASE.replace("/rollcall/", "/default/");
-    const before = (await lab.admin.get(lease)).spec;
+    const before = (await lab.admin.get(LEASE)).spec;
     await standby.leads(PAST_THE_LEASE);
-    const { acquireTime } = (await lab.admin.get(lease)).spec;
+    const { acquireTime } = (await lab.admin.get(LEASE)).spec;
     expect(Date.parse(acquireTime)).toBeGreaterThan(Date.parse(before.renewTime) + before.leaseDurationSeconds * 1000);
   });
 
   test("writes nothing when it wakes from a freeze, although it still has work in hand", async () => {
-    const [leader, standby] = await pair("kube-public");
+    const [leader, standby] = await pair();
     await eventually(() => expect(leader.writes().filter(isStuck)).not.toEqual([]));
     leader.process.signal("SIGSTOP");
     await standby.leads(PAST_THE_LEASE);
@@ -168,7 +180,7 @@ describe.concurrent("a leader that cannot hand back its lease", () => {
   });
 
   test("stops writing when it is cut off from the Lease alone, before the standby starts", async () => {
-    const [leader, standby] = await pair("kube-system");
+    const [leader, standby] = await pair();
     leader.proxy.silence(({ url }) => url.includes("/leases"));
     await standby.leads(PAST_THE_LEASE);
     await eventually(() => expect(standby.writes()).not.toEqual([]));
