@@ -98,3 +98,19 @@ test.skipIf(lacks("script"))("on a terminal, recover keeps its log off the quest
   );
   expect(approved).toHaveLength(1);
 });
+
+test("uninstall leaves the Retirement records and their CRD, and says so", async () => {
+  const crds = async () =>
+    (await lab.admin.list("/apis/apiextensions.k8s.io/v1/customresourcedefinitions")).map(nameOf);
+  const records = async () => (await lab.admin.list("/apis/rollcall.internal/v1alpha1/retirements")).map(nameOf);
+  const nameOf = ({ metadata }) => metadata.name;
+  await lab.cli("remove", "w2", "--yes");
+  const retired = await records();
+  expect(retired).not.toEqual([]);
+
+  const { stdout } = await lab.cli("uninstall", "--yes");
+  expect(stdout).toMatch(/The Retirement records .* stay[^]*Uninstalled/);
+  const ours = async () => (await crds()).filter((name) => name.endsWith(".rollcall.internal"));
+  await eventually(async () => expect(await ours()).toEqual(["retirements.rollcall.internal"]));
+  expect(await records()).toEqual(retired);
+});
