@@ -6,6 +6,7 @@ import { delimiter, dirname, join, resolve } from "node:path";
 import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
 import { HttpsProxyAgent } from "https-proxy-agent";
 import { load as parseYaml } from "js-yaml";
+import { refuseAliasBomb, refuseTooManyValues } from "../text/limits.ts";
 import type { ConfigSource } from "./connection.ts";
 import { proxyFromEnvironment } from "./proxy.ts";
 
@@ -57,9 +58,12 @@ function read(file: string): KubeConfig {
   try {
     const text = readFileSync(file, "utf8");
     if (text.trim() === "") return config;
+    refuseTooManyValues(text, file);
+    const parsed = parseYaml(text);
+    refuseAliasBomb(parsed, text, file);
     config.loadFromString(text);
     config.makePathsAbsolute(dirname(file));
-    const { users } = parseYaml(text) as TokenFiles;
+    const { users } = parsed as TokenFiles;
     config.users = config.users.map((user, index) => {
       const tokenFile = users?.[index]?.user?.tokenFile;
       if (!tokenFile) return user;
