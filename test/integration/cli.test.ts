@@ -104,7 +104,7 @@ test("uninstall leaves the Retirement records and their CRD, and says so", async
     (await lab.admin.list("/apis/apiextensions.k8s.io/v1/customresourcedefinitions")).map(nameOf);
   const records = async () => (await lab.admin.list("/apis/rollcall.internal/v1alpha1/retirements")).map(nameOf);
   const nameOf = ({ metadata }) => metadata.name;
-  await lab.cli("remove", "w2", "--yes");
+  expect(await lab.cli("remove", "w2", "--yes", "--force")).toMatchObject({ exitCode: 0 });
   const retired = await records();
   expect(retired).not.toEqual([]);
 

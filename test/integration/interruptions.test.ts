@@ -149,6 +149,33 @@ test.each(["SIGINT", "SIGTERM", "SIGHUP"] as const)("%s leaves no file with igni
   expect(await readdir(cwd)).toEqual(["worker.ign"]);
 });
 
+test("ignition for several hosts goes on after a failure, and a second run finishes the rest", async () => {
+  const cwd = await mkdtemp(join(lab.cluster.dir, "ignition-"));
+  await writeFile(join(cwd, "worker.ign"), '{"ignition":{"version":"3.2.0"}}');
+  for (const name of ["r1", "r2"]) await lab.list(name, {}, { labels: { rack: "r9" } });
+  const { proxy, command } = await behindProxy("ignition", "--from=worker.ign");
+  const ignition = (...args) => runProcess([...command, ...args], { cwd });
+  const hashOf = async (name) => (await lab.hostObject(name)).spec.match?.secretHash;
+  expect(await ignition("-l", "rack=r9", "--apply")).toMatchObject({
+    exitCode: 2,
+    stdout: expect.stringContaining("r2.ign"),
+  });
+
+  proxy.inject({ status: 500 }, ({ url }) => url.endsWith("/hosts/r1"));
+  expect(await ignition("-l", "rack=r9", "--apply", "--yes")).toMatchObject({ exitCode: 1 });
+  expect(await readdir(cwd)).toEqual(["r2.ign", "worker.ign"]);
+  const first = await hashOf("r2");
+  expect(await ignition("r1", "r2", "--apply", "--yes")).toMatchObject({ exitCode: 0 });
+  expect([await hashOf("r1"), await hashOf("r2")]).toEqual([expect.any(String), first]);
+  expect(JSON.parse((await ignition("r3", "r4", "-o", "json")).stdout).items).toHaveLength(2);
+
+  // A deleted Host comes back with what it gave its Node.
+  await lab.controller.process.stop();
+  await lab.admin.delete(`${HOSTS}/w2`);
+  expect(await ignition("w2", "--apply")).toMatchObject({ exitCode: 0 });
+  expect((await lab.hostObject("w2")).spec).toMatchObject({ role: "Infra", nodeLabels: { tier: "gold" } });
+});
+
 describe("ROLLCALL_LOG_LEVEL", () => {
   test("leaves out the lines below it", async () => {
     const kubeconfig = await lab.controllerKubeconfig(`https://127.0.0.1:${await freePort()}`);
