@@ -66,6 +66,8 @@ export class Rollcall {
   readonly namespace: string;
   /** The one that was started last. */
   controller!: RunningController;
+  /** The collection that holds the hosts' Machines, and their kind. */
+  machines = { path: MACHINES, kind: "Machine" };
   readonly #cleanups: (() => unknown)[] = [];
   #hosts = 0;
 
@@ -98,6 +100,7 @@ export class Rollcall {
         `--metrics-bind-address=${metrics}`,
         `--health-probe-bind-address=${probes}`,
         `--leader-election-namespace=${this.namespace}`,
+        ...(this.machines.kind === "Machine" ? [] : [`--machine-kind=${this.machines.kind}`]),
         ...flags,
       ],
       { env },
@@ -121,7 +124,7 @@ export class Rollcall {
     const probe = { metadata: { name: "rollcall-policy-probe" } };
     for (const [path, kind] of [
       [REQUESTS, "JoinRequest"],
-      [MACHINES, "Machine"],
+      [this.machines.path, this.machines.kind],
     ] as const) {
       const object = { apiVersion: path.split("/").slice(2, 4).join("/"), kind, ...probe };
       await eventually(async () => {
@@ -190,7 +193,7 @@ export class Rollcall {
   }
 
   hostObject = (name: string) => this.admin.get(`${HOSTS}/${name}`);
-  machine = (name: string) => this.admin.get(`${MACHINES}/${name}`);
+  machine = (name: string) => this.admin.get(`${this.machines.path}/${name}`);
   node = (name: string) => this.admin.get(`${NODES}/${name}`);
 
   /** A Machine's addresses, each as "Type value". */
