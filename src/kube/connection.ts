@@ -1,7 +1,7 @@
 import { Agent, type RequestOptions } from "node:https";
-import { createSecureContext } from "node:tls";
 import { urlToHttpOptions } from "node:url";
 import type { KubeConfig } from "@kubernetes/client-node/dist/config.js";
+import { checkServerIdentity, secureContextFor } from "./trust.ts";
 
 /** Where the API server is and who we are. `load` is called again to pick up a rotated token or CA. */
 export interface ConfigSource {
@@ -38,7 +38,9 @@ export async function connect(source: ConfigSource, previous?: Connection): Prom
   const url = new URL(server);
   const { hostname, port } = urlToHttpOptions(url);
   const agent = source.proxy?.(config) ?? new Agent({ keepAlive: true, timeout: IDLE_SOCKET_MS });
-  const tls = { secureContext: createSecureContext({ ca, cert, key }), servername, rejectUnauthorized };
+  // Given with a request instead, it would make Node.js open a new connection for each one.
+  agent.options.checkServerIdentity = checkServerIdentity;
+  const tls = { secureContext: secureContextFor({ ca, cert, key }), servername, rejectUnauthorized };
   const options = { hostname, port, agent, headers, auth, ...tls };
   return { server, pathPrefix: url.pathname.replace(/\/$/, ""), options, tlsSettings };
 }

@@ -22,6 +22,8 @@ export interface CertificateOptions extends Subject {
   readonly notBefore?: Date;
   /** Default: in a year. */
   readonly notAfter?: Date;
+  /** Default: whether it is self-signed. */
+  readonly isAuthority?: boolean;
 }
 
 const DAY_MS = 24 * 60 * 60_000;
@@ -81,7 +83,10 @@ export function issueCertificate(options: CertificateOptions, issuer?: Authority
     subject: distinguishedName(options),
     subjectPublicKeyInfo: info,
     extensions: new x509.Extensions([
-      extension(x509.id_ce_basicConstraints, new x509.BasicConstraints({ cA: issuer === undefined })),
+      extension(
+        x509.id_ce_basicConstraints,
+        new x509.BasicConstraints({ cA: options.isAuthority ?? issuer === undefined }),
+      ),
       ...alternativeNames(options),
     ]),
   });
