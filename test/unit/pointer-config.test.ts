@@ -33,3 +33,13 @@ test.each([
 ])("%s is refused", (text, cause) => {
   expect(() => withHostFiles(text, "worker.ign", { secret: "s3" })).toThrow(cause);
 });
+
+test("a config that Ignition would replace with another is refused, and an empty replace is harmless", () => {
+  const source = "https://provision.example.test/w.ign";
+  for (const config of [{ replace: { source } }, { ...ignition.config, Replace: { Source: source } }]) {
+    expect(() => changed({ ignition: { ...ignition, config } })).toThrow("ignition.config.replace");
+  }
+  for (const replace of [{ source: null, verification: {} }, {}, null]) {
+    expect(changed({ ignition: { ...ignition, config: { replace } } }).storage.files).toEqual([secretFile]);
+  }
+});

@@ -1,6 +1,7 @@
 /** The per-host Ignition config: the installer's pointer to the cluster, and this host's own files. */
 import * as v from "valibot";
 import { InputError } from "../../api/input-error.ts";
+import { dig } from "../../text/yaml.ts";
 
 const JOIN_SECRET_PATH = "/etc/rollcall/join-secret";
 
@@ -18,6 +19,12 @@ export interface HostFiles {
 /** Keeps everything in the config but earlier entries for the same paths, which Ignition would refuse. */
 export function withHostFiles(text: string, source: string, { secret, hostname }: HostFiles): string {
   const config = parseConfig(text, source);
+  if (dig(config, "ignition", "config", "replace", "source") !== undefined) {
+    throw new InputError(
+      `${source} has ignition.config.replace, so Ignition would discard the rest of it, the join secret included: ` +
+        'change "replace": {…} to "merge": [{…}], or pass the config that it points to',
+    );
+  }
   const added = [
     file(JOIN_SECRET_PATH, 0o600, secret),
     ...(hostname === undefined ? [] : [file("/etc/hostname", 0o644, `${hostname}\n`)]),
