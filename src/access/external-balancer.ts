@@ -1,7 +1,7 @@
 /** What the balancer in front of a platform None cluster listens for: the cluster's own ports, and the pools'. */
 import type { Host } from "../api/host.ts";
 import { InputError } from "../api/input-error.ts";
-import { isControlPlane, type Machine, type Node } from "../api/objects.ts";
+import { isArbiter, isControlPlane, type Machine, type Node } from "../api/objects.ts";
 import { isProvedMaster } from "../host/role.ts";
 import { isBlocked, stateOf } from "../host/state.ts";
 import type { Address } from "../net/address.ts";
@@ -106,7 +106,8 @@ function tiers({ hosts, machines, nodes }: Cluster, wishes: Wishes, warnings: st
   const workers: Endpoint[] = [];
   const [lacking, unproven]: [string[], string[]] = [[], []];
   for (const { name, host, node } of servers) {
-    if (isBlocked(stateOf({ host })) || (node === undefined && !isProvedMaster(host, node))) continue;
+    if (isBlocked(stateOf({ host })) || isArbiter(node) || (node === undefined && !isProvedMaster(host, node)))
+      continue;
     const endpoint = endpointOf(name, host ? machines.get(name) : node, network);
     if (endpoint === undefined) {
       lacking.push(name);

@@ -1,6 +1,7 @@
 import * as v from "valibot";
 import { DNS_NAME } from "../net/dns-name.ts";
 import { parseMac } from "../net/mac.ts";
+import { Bmc } from "./bmc.ts";
 import { Conditions, type Definition, described, Fingerprint, Labels, openApi, Taints, text, Time } from "./fields.ts";
 import { MAX_SERIAL_LENGTH, parseSerial, parseUuid } from "./hardware.ts";
 import { API_VERSION, FORBIDDEN_HOST_NAMES } from "./names.ts";
@@ -38,7 +39,6 @@ export const Match = v.object({
   ),
 });
 export type Match = v.InferOutput<typeof Match>;
-
 
 /** Gives a match in the form in which it is compared, without its placeholders. */
 export function canonicalMatch({ serial, uuid, mac, ...exact }: Match = {}): Match {
@@ -107,6 +107,7 @@ export const HostSpec = v.object({
   role: v.optional(described("Gives the Node its role label. A Bastion gets no Node.", v.picklist(ROLES))),
   nodeLabels: v.optional(described("Labels for the Node.", Labels)),
   taints: v.optional(described("Taints for the Node.", Taints)),
+  bmc: v.optional(described("The host's BMC, for power and fencing.", Bmc)),
   // The CLI's decisions. An inventory leaves them unset, so applying it again undoes none of them.
   blocked: v.optional(described('Set by "rollcall block": the host gets no token or certificate.', v.boolean())),
   approval: v.optional(described('Set by "rollcall approve".', Approval)),
@@ -160,6 +161,10 @@ export const HostStatus = v.partial(
     lastCheckIn: described("When the agent last checked in, to the hour.", Time),
     clientCertificateExpiresAt: described("The end of the newest kubelet client certificate known.", Time),
     servingCertificateExpiresAt: described("The end of the newest kubelet serving certificate known.", Time),
+    managedBy: described(
+      "Set if Metal3 manages the host, in which case Rollcall only reports on it.",
+      v.picklist(["Metal3"]),
+    ),
     pool: described("The host's place in a HostPool, as that pool's status has it.", Membership),
     conditions: described("Joined, and while they are false, AddressesValid and LabelsApplied.", Conditions),
   }),

@@ -89,9 +89,18 @@ export function isReady(node: Node | undefined): boolean {
   return node?.status?.conditions?.some(({ type, status }) => type === "Ready" && status === "True") ?? false;
 }
 
-export function isControlPlane(node: Node | undefined): boolean {
+function runsApiServer(node: Node | undefined): boolean {
   const labels = node?.metadata.labels ?? {};
   return "node-role.kubernetes.io/master" in labels || "node-role.kubernetes.io/control-plane" in labels;
+}
+
+/** An arbiter is a member of etcd, and runs no API server. */
+export function isArbiter(node: Node | undefined): boolean {
+  return "node-role.kubernetes.io/arbiter" in (node?.metadata.labels ?? {}) && !runsApiServer(node);
+}
+
+export function isControlPlane(node: Node | undefined): boolean {
+  return runsApiServer(node) || isArbiter(node);
 }
 
 /** A time as Kubernetes stores it: RFC 3339, in whole seconds. */

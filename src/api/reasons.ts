@@ -2,6 +2,7 @@
  * Every reason for which a host is refused or kept waiting. Conditions, Events, metrics, `rollcall explain` and the
  * troubleshooting page all read them from here. In a remedy, NAME stands for the host.
  */
+import { machineCommand, OPENSHIFT_MACHINES } from "./machine-kind.ts";
 
 export const STEPS = [
   "request",
@@ -24,6 +25,8 @@ interface ReasonEntry {
 }
 
 const EDIT_CONFIG = "oc edit rollcallconfig cluster";
+/** `rollcall explain` gives this for the kind of Machine that the cluster uses. */
+export const EDIT_MACHINE = machineCommand(OPENSHIFT_MACHINES, "edit");
 const READ_AGENT_LOG = "on the host: journalctl -u rollcall-agent";
 const RESTART_AGENT = "on the host: systemctl restart rollcall-agent";
 const READ_KUBELET_LOG = "on the host: journalctl -u kubelet";
@@ -50,6 +53,11 @@ export const REASONS = {
     "rollcall approve NAME --fingerprint FINGERPRINT",
   ),
   NameTaken: entry("admission", "The name is pinned to another key, or has a Node.", "rollcall replace NAME"),
+  ManagedByMetal3: entry(
+    "admission",
+    "Metal3 manages this host. The stock approver lets it in, and Rollcall then adopts it and leaves it alone.",
+    "oc -n openshift-machine-api get machines,baremetalhosts",
+  ),
   HardwareChanged: entry(
     "admission",
     "The pinned key came from other hardware: a new board, or a cloned disk.",
@@ -63,12 +71,12 @@ export const REASONS = {
   AwaitingReplacement: entry("admission", "The old host is retired and no new one has come.", "power on the new host"),
   ReplacementExpired: entry("admission", "No new host came before the replacement ran out.", "rollcall replace NAME"),
   AwaitingClaim: entry("annotations", "The host is admitted but has not annotated its Machine.", RESTART_AGENT),
-  InvalidClaim: entry(
+  InvalidClaim: entry("validation", "An annotation is not a valid address or name.", EDIT_MACHINE),
+  InvalidConfig: entry(
     "validation",
-    "An annotation is not a valid address or name.",
-    "oc -n openshift-machine-api edit machine NAME",
+    "The RollcallConfig is missing, or holds a network that cannot be read.",
+    EDIT_CONFIG,
   ),
-  InvalidConfig: entry("validation", "The RollcallConfig is missing, or holds a network that cannot be read.", EDIT_CONFIG),
   AddressOutsideNetworks: entry(
     "validation",
     "An address lies outside machineNetworks.",
@@ -127,7 +135,7 @@ export const REASONS = {
   ApproverNameMissing: entry(
     "client certificate",
     "The stock approver needs every name and address of a CSR among the Machine's addresses.",
-    "oc -n openshift-machine-api edit machine NAME",
+    EDIT_MACHINE,
   ),
   ApproverPendingLimit: entry(
     "client certificate",
@@ -157,11 +165,7 @@ export const REASONS = {
     "A label, annotation or taint is one that no Node can have.",
     "correct it in the source that the message names",
   ),
-  LabelConflict: entry(
-    "labels",
-    "The Machine's spec overrides a label or taint from another source.",
-    "oc -n openshift-machine-api edit machine NAME",
-  ),
+  LabelConflict: entry("labels", "The Machine's spec overrides a label or taint from another source.", EDIT_MACHINE),
 } as const satisfies Record<string, ReasonEntry>;
 
 export type Reason = keyof typeof REASONS;

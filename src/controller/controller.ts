@@ -4,7 +4,7 @@ import { setMaxListeners } from "node:events";
 import { hostname } from "node:os";
 import type { MachineKind } from "../api/machine-kind.ts";
 import { CONTROLLER_NAME, NAMESPACE } from "../api/names.ts";
-import { platformProblem } from "../api/platform.ts";
+import { platformOf, platformProblem } from "../api/platform.ts";
 import { CachedFleet } from "../fleet/live/cached-fleet.ts";
 import { Caches } from "../fleet/live/caches.ts";
 import { Kube } from "../kube/client.ts";
@@ -28,6 +28,7 @@ import { reconcileHosts } from "./reconcilers/hosts.ts";
 import { reconcileMachines } from "./reconcilers/machines.ts";
 import { reconcileNodes } from "./reconcilers/nodes.ts";
 import { reconcileRetirements } from "./reconcilers/retirements.ts";
+import { reconcilePackedHosts } from "./seed/packed-hosts.ts";
 import { BackgroundWrites } from "./shared/background-writes.ts";
 import type { Context } from "./shared/context.ts";
 import { PolicyGuard } from "./shared/policy-guard.ts";
@@ -37,6 +38,7 @@ import { observe } from "./telemetry/observer.ts";
 import { Recorder } from "./telemetry/recorder.ts";
 
 const RECONCILERS = [
+  reconcilePackedHosts,
   reconcileRequests,
   reconcileHosts,
   reconcileRetirements,
@@ -188,7 +190,7 @@ export class Controller {
 
   #onFreshness(): void {
     this.#staleSince = this.ready ? undefined : (this.#staleSince ?? performance.now());
-    this.#fatal = platformProblem(this.caches.infrastructure.get("cluster"));
+    this.#fatal = platformProblem(platformOf(this.caches.infrastructure.get("cluster")), this.caches.machineKind);
     if (this.#fatal !== undefined) this.#stop.abort();
     else if (this.ready)
       this.#log.info("ready", { hosts: this.caches.hosts.size, machines: this.caches.machines.size });

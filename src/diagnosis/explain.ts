@@ -1,11 +1,13 @@
 /** Walks the chain from a host's request to its serving certificate, and stops at the first step that blocks. */
 import { CONDITIONS } from "../api/conditions.ts";
 import { isPending } from "../api/csr.ts";
+import { machineCommand } from "../api/machine-kind.ts";
 import { ANNOTATIONS, HOST_USER_PREFIX, NODE_USER_PREFIX } from "../api/names.ts";
 import { addressesOfType, type Csr, isReady, type Machine } from "../api/objects.ts";
-import { isReason, type Refusal, refuse, STEPS } from "../api/reasons.ts";
+import { EDIT_MACHINE, isReason, type Refusal, refuse, STEPS } from "../api/reasons.ts";
 import { hasClaim, readNameClaim } from "../fleet/claim.ts";
 import { type Fleet, isHostMachine, linkedNode } from "../fleet/fleet.ts";
+import { checkMetal3 } from "../host/metal3.ts";
 import { stateOf } from "../host/state.ts";
 import { judgeCsr, type ReadCsr } from "../registration/csr/approve.ts";
 import * as stock from "../registration/csr/stock-approver.ts";
@@ -34,6 +36,7 @@ export function explain(seen: Case): Finding[] {
       continue;
     }
     const remedy = finding.remedy
+      .replace(EDIT_MACHINE, machineCommand(seen.fleet.machineKind, "edit"))
       .replace(/(?<=set-hostname |delete node )NAME/, seen.nodeName)
       .replace(/\bNAME\b/, seen.name);
     const later = STEPS.slice(STEPS.indexOf(finding.step) + 1).map((step) => skipped(step, "not reached"));
@@ -76,7 +79,8 @@ function* explainClaim({ fleet }: Case, machine: Machine, isLinkers: boolean): G
   else if (addresses.length > 0 || readNameClaim(machine)) yield skipped("annotations", "none");
   else if (!isLinkers) yield blocked("annotations", refuse("AwaitingClaim"));
   else {
-    const annotate = `oc -n ${machine.metadata.namespace} annotate machine NAME ${ANNOTATIONS.internalIP}=ADDRESS`;
+    const { namespace = "" } = machine.metadata;
+    const annotate = `${machineCommand({ ...fleet.machineKind, namespace }, "annotate")} ${ANNOTATIONS.internalIP}=ADDRESS`;
     yield blocked("annotations", refuse("AwaitingClaim", "the Machine has no address annotation"), annotate);
   }
 
@@ -172,6 +176,9 @@ function approveCommand({ metadata }: Csr): string {
 
 function* explainLabels({ node, fleet }: Case, machine: Machine): Generator<Finding> {
   if (node === undefined) return;
+  const metal3 = checkMetal3(node.metadata.name, fleet);
+  if (metal3)
+    return yield skipped("labels", `${metal3.message}, so Rollcall writes nothing to its Node and approves no CSR`);
   const design = designFor(node, machine, fleet);
   const { labels, taints } = design;
   for (const [key, { value, source }] of labels) yield passed("labels", `${key}=${value} from ${source.name}`);

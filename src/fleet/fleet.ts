@@ -3,12 +3,13 @@ import type { Host, Placement } from "../api/host.ts";
 import type { MachineKind } from "../api/machine-kind.ts";
 import { ANNOTATIONS } from "../api/names.ts";
 import type { Machine, Node, ServiceAccount } from "../api/objects.ts";
+import type { Metal3View } from "../host/metal3.ts";
 import type { Retirements } from "../host/retirement.ts";
 import type { HostState, Target } from "../host/state.ts";
 import type { Policy } from "./policy.ts";
 
 /** All that a decision may look at. Every look-up is by key or by index, so none grows with the fleet. */
-export interface Fleet {
+export interface Fleet extends Metal3View {
   readonly policy: Policy;
   readonly machineKind: MachineKind;
   readonly retirements: Retirements;

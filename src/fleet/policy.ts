@@ -1,6 +1,7 @@
 import { type CertificateMode, DEFAULT_ADMIT_BY, type RollcallConfig } from "../api/config.ts";
 import type { Proof } from "../api/host.ts";
 import type { ClusterNetwork, Infrastructure } from "../api/objects.ts";
+import { pendingPacks } from "../api/packed-hosts.ts";
 import { quote } from "../api/reasons.ts";
 import { type Network, parseNetwork } from "../net/network.ts";
 
@@ -21,9 +22,11 @@ export interface Policy {
   readonly problem: string | undefined;
 }
 
-export function policyFrom(config?: RollcallConfig, infrastructure?: Infrastructure, network?: ClusterNetwork): Policy {
+export function policyFrom(stored?: RollcallConfig, infrastructure?: Infrastructure, network?: ClusterNetwork): Policy {
+  // A listed host that came before its Host did would be adopted as an unlisted one.
+  const config = pendingPacks(stored).length > 0 ? undefined : stored;
   const spec = config?.spec ?? {};
-  let problem = config === undefined ? "there is no RollcallConfig" : undefined;
+  let problem = config ? undefined : stored ? "the inventory is still being unpacked" : "there is no RollcallConfig";
   const networks = (field: string, texts: readonly string[] = []) =>
     texts.flatMap((text) => {
       const parsed = parseNetwork(text);

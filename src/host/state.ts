@@ -3,6 +3,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { Approval, Host, Phase, Pin, Replacement } from "../api/host.ts";
 import { AGENT_ANNOTATIONS, ANNOTATIONS } from "../api/names.ts";
 import type { Machine, Node } from "../api/objects.ts";
+import type { Refusal } from "../api/reasons.ts";
 import { isCopyOfAnother, readCopy } from "./copy.ts";
 import { recordedPin } from "./pin.ts";
 import { isRetired, type Retirements } from "./retirement.ts";
@@ -23,6 +24,8 @@ export interface Target extends HostRecords {
   readonly name: string;
   /** The name that its Node has, or had. */
   readonly nodeName: string | undefined;
+  /** Set if Metal3 manages the host. */
+  readonly metal3?: Refusal | undefined;
   readonly retirements: Retirements;
 }
 

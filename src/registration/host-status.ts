@@ -50,7 +50,8 @@ export function planHostStatus(host: Host, surroundings: Surroundings): HostStat
     now,
   );
   const pool = fleet.placement(host.metadata.name)?.membership;
-  return { ...facts, pool, phase: phaseOf(state, blocker === undefined), conditions };
+  const managedBy = records.metal3 && "Metal3";
+  return { ...facts, pool, managedBy, phase: phaseOf(state, blocker === undefined), conditions };
 }
 
 /** The later of two times in RFC 3339 and UTC. */

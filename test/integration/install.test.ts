@@ -11,7 +11,7 @@ const RBAC = "/apis/rbac.authorization.k8s.io/v1";
 const POLICIES = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies";
 const MACHINE_CONFIGS = "/apis/machineconfiguration.openshift.io/v1/machineconfigs";
 const CONFIGURATION = "/apis/operator.openshift.io/v1/machineconfigurations/cluster";
-const MONITORING = "/apis/monitoring.coreos.com/v1/namespaces/rollcall";
+const MONITORING = "/apis/monitoring.coreos.com/v1";
 const deploymentIn = (namespace: string) => `/apis/apps/v1/namespaces/${namespace}/deployments/controller`;
 
 let lab: Rollcall;
@@ -123,7 +123,7 @@ describe("on OpenShift", () => {
     expect(await controllerMay("patch", "nodes")).toBe(true);
     expect(await succeed("install", "--observe-only", "--yes")).toContain("no host can join until");
     expect(await controllerMay("patch", "nodes")).toBe(false);
-    expect(await names(POLICIES)).toHaveLength(3);
+    expect(await names(POLICIES)).toHaveLength(4);
   });
 
   test("--agent counts the nodes that would reboot, and merges into the NodeDisruptionPolicy first", async () => {
@@ -158,13 +158,98 @@ describe("on OpenShift", () => {
     expect(Number(configuration.metadata.resourceVersion)).toBeLessThan(Number(machineConfig.metadata.resourceVersion));
   });
 
-  test("monitoring is added once its kinds exist", async () => {
-    expect([await names(`${MONITORING}/servicemonitors`), await names(`${MONITORING}/prometheusrules`)]).toEqual([
-      ["controller"],
-      ["controller"],
+  test("before OpenShift 4.20, a pool with on-cluster layering is counted as rebooting", async () => {
+    const [apiVersion, kind] = ["machineconfiguration.openshift.io/v1alpha1", "MachineOSConfig"];
+    const layered = (name: string) => ({ apiVersion, kind, metadata: { name }, spec: { machineConfigPool: { name } } });
+    await createObjects(lab.admin, [standIn(apiVersion, kind, "Cluster"), layered("infra"), layered("master")]);
+    await setVersion("4.19.7");
+    for (const command of [["install", "--agent=worker", "--node-path=/opt/other"], ["uninstall"]]) {
+      expect(await succeed(...command, "--dry-run")).toMatch(
+        /\n2 nodes would be drained and reboot.*\(infra\).* 5 nodes/,
+      );
+    }
+    await setVersion("4.20.0");
+    expect(await succeed("uninstall", "--dry-run")).toMatch(/\n0 nodes would reboot.* 7 nodes/);
+  });
+
+  test("monitoring is for the user-workload Prometheus, unless the platform's was asked for", async () => {
+    const places = async () => {
+      const lists = ["servicemonitors", "prometheusrules"].map((kind) => lab.admin.list(`${MONITORING}/${kind}`));
+      const { labels } = (await lab.admin.get("/api/v1/namespaces/rollcall")).metadata;
+      const namespaces = (await Promise.all(lists)).flat().map(({ metadata }) => metadata.namespace);
+      return [...namespaces, labels["openshift.io/cluster-monitoring"]];
+    };
+    expect(await places()).toEqual(["rollcall", "rollcall", undefined]);
+    await succeed("install", "--monitoring=platform", "--namespace=ops", "--yes");
+    expect(await succeed("install")).not.toContain("enableUserWorkload");
+    expect(await places()).toEqual(["rollcall", "rollcall", "true"]);
+
+    // An install that recorded no choice, as 0.1.0's did not, loses the label.
+    await lab.admin.patch(`${MONITORING}/namespaces/rollcall/servicemonitors/controller`, {
+      metadata: { annotations: null },
+    });
+    expect(await succeed("install", "--yes")).toContain('"enableUserWorkload: true"');
+    expect(await places()).toEqual(["ops", "ops", undefined]);
+
+    const metadata = { namespace: "openshift-monitoring", name: "cluster-monitoring-config" };
+    await createObjects(lab.admin, [
+      { apiVersion: "v1", kind: "Namespace", metadata: { name: metadata.namespace } },
+      { apiVersion: "v1", kind: "ConfigMap", metadata, data: { "config.yaml": "enableUserWorkload: true\n" } },
     ]);
-    const { metadata } = await lab.admin.get("/api/v1/namespaces/rollcall");
-    expect(metadata.labels["openshift.io/cluster-monitoring"]).toBe("true");
+    expect(await succeed("install", "--namespace=rollcall", "--yes")).not.toContain("enableUserWorkload");
+  });
+
+  test("--dry-run shows what has drifted from what we ship, and install puts it back", async () => {
+    const drift = async () =>
+      (await succeed("install", "--dry-run"))
+        .split("\n")
+        .filter((line) => !line.startsWith("keep"))
+        .map((line) => line.trim());
+    expect(await drift()).toEqual(["These objects are as this version ships them.", "No node reboots.", ""]);
+
+    const containers = [{ name: "controller", env: [{ name: "DEBUG", value: "1" }] }];
+    const edit = { spec: { replicas: 0, template: { spec: { containers } } } };
+    const contentType = "application/strategic-merge-patch+json";
+    await lab.admin.request("PATCH", `${deploymentIn("rollcall")}?fieldManager=someone`, edit, { contentType });
+    await lab.admin.delete(`${POLICIES}/rollcall-nodes`);
+    await lab.admin.patch(CONFIGURATION, { spec: { nodeDisruptionPolicy: { units: [] } } });
+    const addition = 'spec.template.spec.containers[{"name":"controller"}].env, set by someone, stays';
+    expect(await drift()).toEqual([
+      "create ValidatingAdmissionPolicy rollcall-nodes",
+      "update Deployment rollcall/controller",
+      "spec.replicas: 0 -> 2",
+      addition,
+      "2 objects differ from what this version ships.",
+      expect.stringContaining("The NodeDisruptionPolicy lacks entries"),
+      "No node reboots.",
+      "",
+    ]);
+    expect((await lab.admin.get(deploymentIn("rollcall"))).spec.replicas).toBe(0);
+
+    await succeed("install", "--agent=worker");
+    expect(await drift()).toEqual([addition, "1 object differs from what this version ships.", "No node reboots.", ""]);
+  });
+
+  test("--power-fencing needs host pools, is kept by a later install, and goes with them", async () => {
+    const roles = () => names(`${RBAC}/namespaces/rollcall-bmc/roles`);
+    expect(await refused("install", "--power-fencing")).toContain("needs --host-pools");
+    await succeed("install", "--host-pools", "--power-fencing");
+    expect(await succeed("install", "--dry-run")).toContain("keep   Role rollcall-bmc/rollcall-power-fencing");
+    await succeed("install", "--no-host-pools", "--yes");
+    expect(await roles()).toEqual([]);
+  });
+
+  test("an image that Image/cluster forbids is refused, and doctor says so of the installed one", async () => {
+    const [apiVersion, kind] = ["config.openshift.io/v1", "Image"];
+    const spec = { registrySources: { blockedRegistries: ["m.test"] } };
+    await createObjects(lab.admin, [
+      standIn(apiVersion, kind, "Cluster"),
+      { apiVersion, kind, metadata: { name: "cluster" }, spec },
+    ]);
+    expect(await refused("install")).toContain('m.test/node:24 is blocked by "m.test"');
+    expect((await lab.cli("doctor")).stdout).toContain('m.test/node:24 is blocked by "m.test"');
+    await succeed("install", "--image=other.test/node:24", "--dry-run");
+    await lab.admin.delete(`/apis/${apiVersion}/images/cluster`);
   });
 
   test("a MachineConfig changes only when its pool is named and its content differs", async () => {

@@ -1,8 +1,16 @@
 import { expect, test } from "vitest";
 import { abilitiesOf } from "../../src/install/manifests/abilities.ts";
 import { configFor, type PolicyFlags } from "../../src/install/site/cluster-networks.ts";
-import { DEFAULT_IMAGE, isImageReference, type Mirror, mirrorProblem } from "../../src/install/site/images.ts";
+import {
+  asPulled,
+  isImageReference,
+  type Mirror,
+  mirrorProblem,
+  registryProblem,
+} from "../../src/install/site/images.ts";
 import { readInstallConfig } from "../../src/install/site/install-config.ts";
+import { machineKindFor } from "../../src/install/site/machine-choice.ts";
+import { runProcess } from "../lab/support/processes.ts";
 
 const OVN = ["100.64.0.0/16", "100.88.0.0/16", "169.254.0.0/17"];
 const machineNetwork = [{ cidr: "192.0.2.0/24" }];
@@ -73,8 +81,7 @@ test("moving the join subnet, in the install config or in a manifest, frees its 
 test("all problems come together, each by its field's name, and none shows a password", () => {
   const { problems } = derive(
     {
-      platform: { baremetal: { apiVIPs: ["172.30.0.9", "api"] } },
-      capabilities: { baselineCapabilitySet: "None" },
+      platform: { vsphere: { apiVIPs: ["172.30.0.9", "api"] } },
       proxy: { httpProxy: "me:hunter2@proxy:3128", httpsProxy: "ftp://me:hunter2@proxy", noProxy: "a.test, *.b.test" },
       networking: {
         networkType: "OVNKubernetes.",
@@ -85,8 +92,7 @@ test("all problems come together, each by its field's name, and none shows a pas
     { externalIpNetwork: ["172.30.0.0/24"] },
   );
   expect(problems.map((problem) => problem.split(/:| \(/)[0])).toEqual([
-    "platform.baremetal",
-    "capabilities.additionalEnabledCapabilities",
+    "platform.vsphere",
     "proxy.httpProxy",
     "proxy.httpsProxy",
     "proxy.noProxy",
@@ -94,12 +100,24 @@ test("all problems come together, each by its field's name, and none shows a pas
     "networking.machineNetwork[1].cidr",
     "networking.clusterNetworks[0].hostSubnetLength",
     "networking.networkType",
-    "platform.baremetal.apiVIPs[1]",
+    "platform.vsphere.apiVIPs[1]",
     "networking.machineNetwork[0].cidr",
     "--external-ip-network",
-    "platform.baremetal.apiVIPs[0]",
+    "platform.vsphere.apiVIPs[0]",
   ]);
   expect(problems.join()).not.toContain("hunter2");
+});
+
+test.each([
+  [{ platform: { none: {} } }, "Machine"],
+  [{ platform: { external: {} }, capabilities: { baselineCapabilitySet: "v4.11" } }, "Machine"],
+  [{ capabilities: { baselineCapabilitySet: "None", additionalEnabledCapabilities: ["MachineAPI"] } }, "Machine"],
+  [{ platform: { none: {} }, capabilities: { baselineCapabilitySet: "None" } }, "HostMachine"],
+  [{ platform: { baremetal: {} } }, "HostMachine"],
+])("%j uses the kind %s", (document, kind) => {
+  const problems: string[] = [];
+  expect(machineKindFor(readInstallConfig(document, undefined, problems).machineApi).kind).toBe(kind);
+  expect(problems).toEqual([]);
 });
 
 test("a well-formed proxy passes", () => {
@@ -108,20 +126,45 @@ test("a well-formed proxy passes", () => {
 });
 
 const DIGEST = `@sha256:${"a".repeat(64)}`;
-const BY_DIGEST = DEFAULT_IMAGE.replace(":latest", DIGEST);
+const BY_TAG = "registry.access.redhat.com/ubi9/nodejs-24-minimal:latest";
+const BY_DIGEST = BY_TAG.replace(":latest", DIGEST);
 const mirror = (source: string, by: Mirror["by"] = "digest") => [{ source, by, locations: ["m.test:5000/all"] }];
 
 test.each([
-  [DEFAULT_IMAGE, [], undefined],
-  [DEFAULT_IMAGE, mirror("quay.io/openshift"), "pass --image m.test:5000/ubi9/nodejs-24-minimal@sha256:DIGEST"],
-  [DEFAULT_IMAGE, mirror("registry.access.redhat.com/ubi9"), "only pulls by digest"],
-  [DEFAULT_IMAGE, mirror("registry.access.redhat.com", "tag"), undefined],
+  [BY_TAG, [], undefined],
+  [BY_TAG, mirror("quay.io/openshift"), "pass --image m.test:5000/ubi9/nodejs-24-minimal@sha256:DIGEST"],
+  [BY_TAG, mirror("registry.access.redhat.com/ubi9"), "only pulls by digest"],
+  [BY_TAG, mirror("registry.access.redhat.com", "tag"), undefined],
   [BY_DIGEST, mirror("registry.access.redhat.com/ubi9"), undefined],
   [BY_DIGEST, mirror("*.redhat.com"), undefined],
   [BY_DIGEST, mirror("registry.access.redhat.com/ubi"), "copy it to a mirror"],
   ["m.test:5000/node:24", mirror("quay.io"), undefined],
 ])("%s with mirrors %j: %s", (image, mirrors, remedy) => {
   expect(mirrorProblem(image, mirrors)).toEqual(remedy && expect.stringContaining(remedy));
+});
+
+test.each([
+  ["m.test/a/node:24", "m.test", true],
+  ["m.test/a/node:24", "m.test/a", true],
+  ["m.test/a/node:24", "m.test/a/node:24", true],
+  ["m.test/a/node:24", "m.test/a/node:22", false],
+  ["m.test/a/node:24", "m.test/a/no", false],
+  ["m.test:5000/node", "m.test", false],
+  ["a.b.m.test:5000/node", "*.m.test", true],
+  ["m.test/node", "*.m.test", false],
+])("%s lies in the registry scope %s: %s", (image, scope, isInside) => {
+  const problem = (list: string) =>
+    registryProblem(image, { spec: { registrySources: { [list]: ["x.test", scope] } } });
+  expect(problem("allowedRegistries")).toEqual(isInside ? undefined : expect.stringContaining("allowedRegistries"));
+  expect(problem("blockedRegistries")).toEqual(isInside ? expect.stringContaining(`"${scope}"`) : undefined);
+  expect(problem("insecureRegistries")).toBeUndefined();
+});
+
+test("the release check refuses a bare tag, and a pinned image is pulled by its digest alone", async () => {
+  const check = (image: string) => runProcess([process.execPath, "scripts/check-release.ts", image]);
+  expect(await check(BY_TAG)).toMatchObject({ exitCode: 1, stderr: expect.stringContaining("is a bare tag") });
+  expect(await check(BY_TAG + DIGEST)).toMatchObject({ exitCode: 0 });
+  expect([BY_TAG + DIGEST, BY_TAG].map(asPulled)).toEqual([BY_DIGEST, BY_TAG]);
 });
 
 test("an image needs its registry, and holds nothing that a shell would read", () => {

@@ -6,6 +6,7 @@ import { externalBalancer } from "../../src/access/external-balancer.ts";
 import { haproxyConfig } from "../../src/access/haproxy.ts";
 import { knownHosts, sshConfig } from "../../src/access/ssh-config.ts";
 import { parseSshKey, sshKeyOfP256 } from "../../src/access/ssh-key.ts";
+import { OPENSHIFT_MACHINES } from "../../src/api/machine-kind.ts";
 import { ALL_ABILITIES } from "../../src/install/manifests/abilities.ts";
 import { stagesOf } from "../../src/install/plan/installation.ts";
 import { poolCrd } from "../../src/pools/install/manifests.ts";
@@ -135,7 +136,8 @@ describe("the external balancer", () => {
 
 test("without --host-pools, nothing of pools is installed and the controller has none of their rights", () => {
   const common = { namespace: "rollcall", image: "node", controllerBundle: "", abilities: ALL_ABILITIES, config: {} };
-  const installed = (hostPools) => JSON.stringify(stagesOf({ ...common, observeOnly: false, hostPools }));
+  const installed = (hostPools) =>
+    JSON.stringify(stagesOf({ ...common, observeOnly: false, hostPools, machines: OPENSHIFT_MACHINES }));
   for (const word of ['"hostpools"', '"secrets"', '"deployments"', "rollcall-pools", "--host-pools"]) {
     expect([word, installed(false).includes(word), installed(true).includes(word)]).toEqual([word, false, true]);
   }

@@ -45,6 +45,8 @@ const POOL_COLUMN: Columns = {
   },
 };
 
+const MANAGER_COLUMN: Columns = { "MANAGED-BY": ({ host }) => host?.status?.managedBy };
+
 const WIDE_COLUMNS: Columns = {
   RACK: ({ host }) => host?.metadata.labels?.[LABELS.rack],
   "CHECK-IN": ({ host }) =>
@@ -77,7 +79,13 @@ async function run({ selector, state: states, output, watch }: HostsOptions, run
   const chosen = (rows: readonly HostRow[]) => rows.filter((row) => states?.includes(row.state) ?? true);
   const rows = chosen(await source.load());
   const hasPools = rows.some(({ host }) => host?.status?.pool !== undefined);
-  const columns = { ...COLUMNS, ...(hasPools && POOL_COLUMN), ...(output === "wide" && WIDE_COLUMNS) };
+  const hasManagers = rows.some(({ host }) => host?.status?.managedBy !== undefined);
+  const columns = {
+    ...COLUMNS,
+    ...(hasManagers && MANAGER_COLUMN),
+    ...(hasPools && POOL_COLUMN),
+    ...(output === "wide" && WIDE_COLUMNS),
+  };
   const cells = (row: HostRow) => Object.values(columns).map((cell) => cell(row) ?? "-");
   const head = [Object.keys(columns), ...rows.map(cells)];
   const format = output === "wide" ? undefined : output;

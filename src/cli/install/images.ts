@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { DEFAULT_IMAGE } from "../../install/site/images.ts";
+import { asPulled, DEFAULT_IMAGE } from "../../install/site/images.ts";
 import { command } from "../ui/command.ts";
 import { type DataFormat, outputOption, print, printData, remark } from "../ui/terminal.ts";
 import { imageOption } from "./install-options.ts";
@@ -13,8 +13,8 @@ export function imagesCommand(): Command {
     .addOption(outputOption("json", "yaml"))
     .action(({ image = DEFAULT_IMAGE, output }: { image?: string; output?: DataFormat }) => {
       // These entries are what oc-mirror's ImageSetConfiguration takes under `mirror`.
-      if (output) return printData({ additionalImages: [{ name: image }] }, output);
-      print(image);
+      if (output) return printData({ additionalImages: [{ name: asPulled(image) }] }, output);
+      print(asPulled(image));
       remark("The agent and the controller both run in this image. Mirror it, then pass it by digest with --image.");
     });
 }

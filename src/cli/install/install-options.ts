@@ -2,6 +2,7 @@
 import { type Command, Option } from "commander";
 import { CERTIFICATE_MODES } from "../../api/config.ts";
 import { NAMESPACE } from "../../api/names.ts";
+import { type Prometheus, PROMETHEUSES } from "../../install/manifests/monitoring.ts";
 import type { PolicyFlags } from "../../install/site/cluster-networks.ts";
 import { isImageReference } from "../../install/site/images.ts";
 import { parseDnsName } from "../../net/dns-name.ts";
@@ -14,6 +15,8 @@ export interface InstallOptions extends PolicyFlags {
   readonly ignoreMirrors?: boolean;
   readonly nodePath?: string;
   readonly hostPools?: boolean;
+  readonly powerFencing?: boolean;
+  readonly monitoring?: Prometheus | false;
 }
 
 const networkOrAddress = checked((text) => parseNetwork(text)?.cidr, "an address, or a network such as 192.0.2.0/24");
@@ -47,6 +50,15 @@ export function withInstallOptions(command: Command): Command {
     .option("--namespace <name>", `where the controller runs (default: ${NAMESPACE})`, dnsLabel)
     .addOption(imageOption())
     .option("--ignore-mirrors", "use the image although the cluster's mirrors cannot serve it")
+    .addOption(
+      new Option(
+        "--monitoring [prometheus]",
+        "add a ServiceMonitor and alerts, for this one of OpenShift's Prometheuses",
+      )
+        .choices(PROMETHEUSES)
+        .preset("user"),
+    )
     .option("--host-pools", "add the HostPool resource, and the rights to run its services")
+    .option("--power-fencing", "let the controller read the BMCs' Secrets, for pools with fencing: PowerOff")
     .option("--node-path <path>", "run the agent with a Node.js that is on the hosts, not in the image", hostPath);
 }

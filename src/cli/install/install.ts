@@ -16,6 +16,7 @@ export function installCommand(): Command {
     .addOption(observeOnly.conflicts("agent"));
   withInstallOptions(install).option("--no-monitoring", "add no ServiceMonitor and no alerts");
   install.option("--no-host-pools", "take back the rights that an earlier --host-pools gave");
+  install.option("--no-power-fencing", "take back the right that an earlier --power-fencing gave");
   return withConfirmOptions(install).action(async (options: ClusterInstallOptions, running: Command) =>
     (await import("./install-action.ts")).install(clusterOf(running), options),
   );

@@ -1,19 +1,16 @@
 /** Reading and writing the objects of an installation. */
 import type { Resource } from "../../api/resources.ts";
 import { isOwned, type Manifest, OWNED_SELECTOR, titleOf } from "../../install/manifests/manifest.ts";
+import { type Drift, driftOf } from "../../install/plan/drift.ts";
 import { FIELD_MANAGER, handedOver, OWNED_KINDS, resourceOf } from "../../install/plan/upgrade.ts";
 import { hasStatus, ignoring } from "../../kube/api-error.ts";
 import type { Kube, Selection } from "../../kube/client.ts";
 import { sleep } from "../../runtime/backoff.ts";
+import { inParallel } from "../../runtime/parallel.ts";
+import { describeError } from "../../runtime/text.ts";
 
 const NEW_KIND_WAIT = { attempts: 100, intervalMs: 200 };
 
-export async function servesKind(kube: Kube, apiVersion: string, kind: string): Promise<boolean> {
-  const group = await kube.transport
-    .json<{ resources: { kind: string }[] }>({ method: "GET", path: `/apis/${apiVersion}` })
-    .catch(ignoring(404));
-  return group?.resources.some((resource) => resource.kind === kind) ?? false;
-}
 
 /** The objects with their kind, which the items of a list lack. None if the cluster has no such kind. */
 export async function listManifests(kube: Kube, resource: Resource<Manifest>, only?: Selection): Promise<Manifest[]> {
@@ -25,6 +22,24 @@ export async function listManifests(kube: Kube, resource: Resource<Manifest>, on
 export async function installedObjects(kube: Kube): Promise<Manifest[]> {
   const lists = OWNED_KINDS.map((resource) => listManifests(kube, resource, { labelSelector: OWNED_SELECTOR }));
   return (await Promise.all(lists)).flat();
+}
+
+/** How each of these that exists differs from the cluster's, by its title. The operator's own objects never differ. */
+export async function driftsOf(kube: Kube, manifests: readonly Manifest[]): Promise<Map<string, Drift>> {
+  const entries = await inParallel(manifests, async (manifest): Promise<[string, Drift][]> => {
+    const [resource, title] = [resourceOf(manifest), titleOf(manifest)];
+    const live = await kube.get(resource, manifest.metadata);
+    if (live === undefined) return [];
+    if (!isOwned(manifest)) return [[title, { changes: [], additions: [] }]];
+    try {
+      return [[title, driftOf(live, await kube.apply(resource, manifest, FIELD_MANAGER, { dryRun: true }))]];
+    } catch (error) {
+      // A dry run is a write to the API server, and a user who may only read can still see the plan.
+      if (!hasStatus(error, 403, 422)) throw error;
+      return [[title, { changes: [`cannot be compared: ${describeError(error)}`], additions: [] }]];
+    }
+  });
+  return new Map(entries.flat());
 }
 
 export async function applyManifest(kube: Kube, manifest: Manifest, live: Manifest | undefined): Promise<void> {

@@ -1,13 +1,29 @@
+import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { InputError } from "../../api/input-error.ts";
-import { NAMESPACE } from "../../api/names.ts";
+import { HOST_MACHINES, type MachineKind, OPENSHIFT_MACHINES } from "../../api/machine-kind.ts";
+import { GROUP, NAMESPACE } from "../../api/names.ts";
 import { abilitiesOf, ALL_ABILITIES, whyNoAgents } from "../../install/manifests/abilities.ts";
+import { servesUnpacking } from "../../install/manifests/packed-hosts.ts";
 import { agentConfig } from "../../install/plan/install-plan.ts";
-import { type Stage, stagesOf } from "../../install/plan/installation.ts";
-import { AGENT_ISO_KIB, embeddedKiB, renderedFiles } from "../../install/plan/rendered-files.ts";
+import { powerFencingProblems, type Stage, stagesOf } from "../../install/plan/installation.ts";
+import { renderedFiles } from "../../install/plan/rendered-files.ts";
 import { configFor, NO_NETWORKS } from "../../install/site/cluster-networks.ts";
-import { DEFAULT_IMAGE, mirrorProblem, mirrorsOfObjects } from "../../install/site/images.ts";
-import { DEFAULT_MACHINE_NETWORK, type InstallConfig, readInstallConfig } from "../../install/site/install-config.ts";
+import {
+  DEFAULT_IMAGE,
+  IMAGE_CONFIGS,
+  mirrorProblem,
+  mirrorsOfObjects,
+  REGISTRY_REMEDY,
+  registryProblem,
+} from "../../install/site/images.ts";
+import {
+  DEFAULT_MACHINE_NETWORK,
+  type InstallConfig,
+  readInstallConfig,
+  USUAL_POOLS,
+} from "../../install/site/install-config.ts";
+import { approverProblems, machineKindFor, OWN_MACHINES_NOTE } from "../../install/site/machine-choice.ts";
 import { neverAdmitted } from "../../inventory/inventory.ts";
 import { counted } from "../../text/lists.ts";
 import { shellWord } from "../../text/shell-word.ts";
@@ -25,22 +41,27 @@ export interface RenderOptions extends InstallOptions {
   readonly pool?: readonly string[];
   readonly openshiftVersion?: string;
   readonly controllerOnly?: boolean;
+  readonly machineKind?: MachineKind;
 }
 
 export async function render(options: RenderOptions): Promise<void> {
   const { dir, image = DEFAULT_IMAGE, nodePath, controllerOnly } = options;
   const directory = await readInstallerDirectory(dir);
-  const problems: string[] = [];
-  const operatorNetwork = directory.manifests.find(
-    (object) => dig(object, "kind") === "Network" && dig(object, "apiVersion") === "operator.openshift.io/v1",
-  );
+  const problems = powerFencingProblems(options.powerFencing, options.hostPools);
+  const operatorNetwork = manifestOf(directory, "operator.openshift.io/v1", "Network");
   const source = directory.installConfig;
   const installConfig = source && readInstallConfig(source.document, operatorNetwork, problems);
   const config = configFor(installConfig?.networks ?? NO_NETWORKS, options, problems);
 
+  const folder = join(dir, "openshift");
+  const machines = machinesFor(options, installConfig, folder, problems);
+  problems.push(...approverProblems(machines, config.certificates));
+
   const mirrors = [...(installConfig?.mirrors ?? []), ...mirrorsOfObjects(directory.manifests)];
   const unserved = options.ignoreMirrors ? undefined : mirrorProblem(image, mirrors);
   if (unserved) problems.push(unserved);
+  const forbidden = registryProblem(image, manifestOf(directory, IMAGE_CONFIGS.apiVersion, IMAGE_CONFIGS.kind));
+  if (forbidden) problems.push(`--image: ${forbidden}: ${REGISTRY_REMEDY}`);
 
   const version = options.openshiftVersion ?? directory.version;
   const release = version === undefined ? undefined : ({ product: "OpenShift", version } as const);
@@ -49,7 +70,7 @@ export async function render(options: RenderOptions): Promise<void> {
   if (problems.length > 0) throw new InputError(`cannot render for ${source?.path ?? dir}`, problems);
 
   const entries = options.inventory === undefined ? [] : await loadInventory(options.inventory);
-  const pools = controllerOnly ? [] : [...new Set(["master", "worker", ...(options.pool ?? [])])];
+  const pools = controllerOnly ? [] : [...new Set([...(installConfig?.pools ?? USUAL_POOLS), ...(options.pool ?? [])])];
   const { agent: agentBundle, controller: controllerBundle, templates } = ASSETS;
   const stages = stagesOf({
     namespace: options.namespace ?? NAMESPACE,
@@ -57,25 +78,64 @@ export async function render(options: RenderOptions): Promise<void> {
     controllerBundle,
     observeOnly: false,
     hostPools: options.hostPools,
+    powerFencing: options.powerFencing,
     // The controller alone must install back to Kubernetes 1.24, unless the version is known to have policies.
     abilities: release === undefined ? { ...abilities, agents: !controllerOnly } : abilities,
     config,
+    machines,
+    monitoring: options.monitoring || undefined,
+    isDayOne: source !== undefined || directory.isAgentBased,
     hosts: entries.map(({ host }) => ({ ...host })),
     machineConfigs: pools.map((pool) => agentConfig({ pool, image, nodePath, agentBundle, templates })),
   });
-  const folder = join(dir, "openshift");
   const files = renderedFiles(stages);
   const removed = replaceRenderedFiles(folder, files);
 
   if (source) print(`Read the networks from ${source.path}`);
   print(`Wrote ${counted(files.size, "file")} to ${folder}:`);
   printLines(kindCounts(stages));
+  if (stages.some(({ manifests }) => manifests.some(servesUnpacking))) {
+    print(
+      `The ${entries.length} Hosts are packed, since the installer is slow with each file. The controller creates them.`,
+    );
+  }
+  if (machines === HOST_MACHINES) print(OWN_MACHINES_NOTE);
   if (removed.length > 0) print(`Removed ${counted(removed.length, "file")} of an earlier run`);
   if (config.machineNetworks?.length === 0) warn([whyAnyAddress(dir, installConfig)]);
-  if (directory.isAgentBased) warn(isoWarnings(embeddedKiB(files)));
+  if (directory.leftovers.length > 0) warn([whyStartAgain(dir, directory.leftovers)]);
   warn(neverAdmitted(entries, config.admitBy ?? []));
   if (!controllerOnly && !options.inventory) remark('With no --inventory, each new host waits for "rollcall approve".');
   printLines(nextSteps(dir, directory));
+}
+
+/** With no install config to go by, the files of an earlier run hold the choice. */
+function machinesFor(
+  { machineKind }: RenderOptions,
+  installConfig: InstallConfig | undefined,
+  folder: string,
+  problems: string[],
+): MachineKind {
+  if (installConfig === undefined) {
+    const hadOwn =
+      existsSync(folder) && readdirSync(folder).some((name) => name.includes(`_${HOST_MACHINES.plural}.${GROUP}.`));
+    return machineKind ?? (hadOwn ? HOST_MACHINES : OPENSHIFT_MACHINES);
+  }
+  const usual = machineKindFor(installConfig.machineApi);
+  if (machineKind === OPENSHIFT_MACHINES && usual !== machineKind) {
+    problems.push("--machine-kind: Machine needs platform none or external, and the MachineAPI capability");
+  }
+  return machineKind ?? usual;
+}
+
+function manifestOf({ manifests }: InstallerDirectory, apiVersion: string, kind: string): unknown {
+  return manifests.find((object) => dig(object, "kind") === kind && dig(object, "apiVersion") === apiVersion);
+}
+
+function whyStartAgain(dir: string, leftovers: readonly string[]): string {
+  return (
+    `${dir} holds ${leftovers.join(", ")} of an earlier attempt. The installer would use that attempt's certificates ` +
+    "again, and some last only a day: start in an empty directory"
+  );
 }
 
 function kindCounts(stages: readonly Stage[]): string[] {
@@ -86,23 +146,15 @@ function kindCounts(stages: readonly Stage[]): string[] {
 
 function whyAnyAddress(dir: string, installConfig: InstallConfig | undefined): string {
   const cause = installConfig
-    ? `the machine network ${DEFAULT_MACHINE_NETWORK} is the installer's default, so it is not taken as policy`
+    ? `no machine network is set (${DEFAULT_MACHINE_NETWORK} is the installer's default, and is not taken as policy)`
     : `${dir} has no install-config.yaml or manifests/cluster-config.yaml`;
   return `${cause}: hosts may claim addresses in any network until you pass --machine-network`;
 }
 
-function isoWarnings(sizeKiB: number): string[] {
-  if (sizeKiB <= AGENT_ISO_KIB) return [];
-  return [
-    `these files take about ${sizeKiB} KiB of an agent ISO, which has room for ${AGENT_ISO_KIB}: boot by PXE, ` +
-      'or make the ISO without them and run "rollcall install --agent worker --agent master" once the cluster is up',
-  ];
-}
-
 function nextSteps(dir: string, { installConfig, isAgentBased }: InstallerDirectory): string[] {
   const at = `--dir ${shellWord(dir)}`;
-  if (isAgentBased) return [`Next: openshift-install agent create pxe-files ${at}`];
-  if (installConfig?.path.endsWith("install-config.yaml")) {
+  if (isAgentBased) return [`Next: openshift-install agent create image ${at}`];
+  if (installConfig?.isConsumed === false) {
     // The installer may discard an openshift/ that it finds before it has made its own.
     return [`Next: openshift-install create manifests ${at}`, "      and then this command again"];
   }

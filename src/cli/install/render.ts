@@ -1,6 +1,7 @@
 import { type Command, Option } from "commander";
+import { machineKindNamed } from "../../api/machine-kind.ts";
 import { command } from "../ui/command.ts";
-import { dnsLabel, listOf } from "../ui/options.ts";
+import { checked, dnsLabel, listOf } from "../ui/options.ts";
 import { withInstallOptions } from "./install-options.ts";
 import type { RenderOptions } from "./render-action.ts";
 
@@ -16,6 +17,11 @@ export function renderCommand(): Command {
   return withInstallOptions(render)
     .option("--pool <name>", "a custom MachineConfigPool that also gets the agent; repeatable", listOf(dnsLabel))
     .option("--openshift-version <x.y>", "the version to render for (default: the one in the installer's log)")
+    .option(
+      "--machine-kind <kind>",
+      "Machine, or HostMachine for platform baremetal or no Machine API (default: by the install config)",
+      checked(machineKindNamed, "Machine or HostMachine"),
+    )
     .addOption(controllerOnly.conflicts(["pool", "nodePath", "hostPools"]))
     .action(async (options: RenderOptions) => (await import("./render-action.ts")).render(options));
 }

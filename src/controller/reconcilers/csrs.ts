@@ -53,6 +53,7 @@ export function reconcileCsrs(ctx: Context): void {
   caches.csrs.onChange((before, after) => (after ? addPending([after]) : queue.forget(before?.metadata.name ?? "")));
   for (const cache of [caches.hosts, caches.machines]) cache.onChange((_, after) => addForHost(after?.metadata.name));
   caches.onRetirement(addForHost);
+  caches.onForeignChange((name) => addPending(fleet.csrsBy(NODE_USER_PREFIX + name)));
   caches.onPolicyChange(() => addPending(caches.csrs.values()));
 }
 

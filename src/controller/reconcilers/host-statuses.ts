@@ -38,6 +38,7 @@ export function reconcileHostStatuses(ctx: Context): void {
   });
   caches.onRetirement((name) => touch(fleet.host(name)));
   caches.onPlacementChange((name) => touch(fleet.host(name)));
+  caches.onForeignChange(touchName);
   caches.onPolicyChange(() => [...caches.hosts.values()].forEach(touch));
 }
 

@@ -81,6 +81,7 @@ export function reconcileMachines(ctx: Context): void {
     addConcerned([name, before?.status?.nodeName ?? name, after?.status?.nodeName ?? name]);
   });
   caches.onRetirement((name) => fleet.machine(name) && queue.add(caches.machineKey(name)));
+  caches.onForeignChange((value) => addConcerned([value]));
   caches.onPolicyChange(() => add(caches.machines.values()));
 }
 

@@ -46,5 +46,6 @@ export function reconcileNodes(ctx: Context): void {
   caches.machines.onChange((before, after) => [before, after].forEach(addNodeOf));
   caches.hosts.onChange((_, after) => addNodeOf(fleet.machine(after?.metadata.name ?? "")));
   caches.onPlacementChange((host) => addNodeOf(fleet.machine(host)));
+  caches.onForeignChange((name) => fleet.node(name) && queue.add(name));
   caches.onPolicyChange(() => [...caches.machines.values()].forEach(addNodeOf));
 }

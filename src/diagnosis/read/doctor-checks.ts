@@ -4,7 +4,7 @@ import { HOSTS } from "../../api/host.ts";
 import { JOIN_REQUESTS } from "../../api/join-request.ts";
 import { BOOTSTRAP_USER, CLIENT_SIGNER, CONFIG_NAME, CONTROLLER_NAME, NAMESPACE } from "../../api/names.ts";
 import type { Deployment, KubeObject } from "../../api/objects.ts";
-import { platformProblem } from "../../api/platform.ts";
+import { platformOf, platformProblem } from "../../api/platform.ts";
 import * as resources from "../../api/resources.ts";
 import { machineKindOf } from "../../fleet/live/machine-kind.ts";
 import { unenforcedPolicies } from "../../fleet/live/policy-probe.ts";
@@ -17,29 +17,18 @@ import { describeError } from "../../runtime/text.ts";
 import { counted } from "../../text/lists.ts";
 import { goneQuiet, nearExpiry, outsidePolicy, tooSmallMtu } from "../health.ts";
 import { rowsOf } from "../rows.ts";
+import { type Check, check } from "./check.ts";
+import { installChecks } from "./install-checks.ts";
 import { releaseOf } from "./release.ts";
 import { tableOf } from "./table.ts";
-
-export interface Check {
-  readonly name: string;
-  readonly state: "ok" | "warn" | "fail";
-  /** What was found to be well, or else what to do. */
-  readonly message: string;
-  readonly problems: readonly string[];
-}
 
 const CRON_JOBS = resources.namespaced<KubeObject>("batch/v1", "CronJob");
 /** Twice the Lease's duration, which leaves room for a leader's clock that is a little off. */
 const LEASE_STALE_AFTER_MS = 30_000;
 
-function check(name: string, level: "warn" | "fail", problems: readonly string[], well: string, remedy: string): Check {
-  return problems.length === 0
-    ? { name, state: "ok", message: well, problems }
-    : { name, state: level, message: remedy, problems };
-}
-
 export async function examine(kube: Kube): Promise<Check[]> {
   const cluster = { name: "cluster" };
+  const machines = await machineKindOf(kube);
   const [hosts, requests, nodeRows, release, infrastructure, network, config, deployments, unenforced, cronJobs, csrs] =
     await Promise.all([
       kube.list(HOSTS),
@@ -50,7 +39,7 @@ export async function examine(kube: Kube): Promise<Check[]> {
       kube.get(resources.CLUSTER_NETWORKS, cluster),
       kube.get(CONFIGS, { name: CONFIG_NAME }),
       kube.list(resources.DEPLOYMENTS),
-      machineKindOf(kube).then((machines) => unenforcedPolicies(kube, machines)),
+      unenforcedPolicies(kube, machines),
       kube.list(CRON_JOBS),
       kube.list(resources.CSRS, { fieldSelector: `spec.signerName=${CLIENT_SIGNER}` }),
     ]);
@@ -71,8 +60,9 @@ export async function examine(kube: Kube): Promise<Check[]> {
   );
 
   return [
-    checkPlatform(release, platformProblem(infrastructure), hosts.length > 0),
+    checkPlatform(release, platformProblem(platformOf(infrastructure), machines), hosts.length > 0),
     await checkController(kube, ours, now),
+    ...(await installChecks(kube, { deployment: ours, config, machines, hosts })),
     check(
       "config",
       "fail",

@@ -3,6 +3,7 @@ import pMap from "p-map";
 import { HOSTS } from "../../api/host.ts";
 import { InputError } from "../../api/input-error.ts";
 import { JOIN_REQUESTS, type JoinRequest } from "../../api/join-request.ts";
+import { OPENSHIFT_MACHINES } from "../../api/machine-kind.ts";
 import { LABELS, NAMESPACE } from "../../api/names.ts";
 import type { KubeObject } from "../../api/objects.ts";
 import type { Fleet } from "../../fleet/fleet.ts";
@@ -76,11 +77,12 @@ class Reader {
   }
 
   async start(names: readonly string[]): Promise<void> {
-    const { hosts, machines, nodes, retirements, removed, config, infrastructure, network } = this.#caches;
+    const { hosts, machines, nodes, retirements, removed, config, infrastructure, network, foreign } = this.#caches;
     this.#hasAll = names.length > MAX_NAMES_TO_GET;
     const labelSelector = this.#hasAll ? undefined : `${LABELS.host} in (${names.map(firstLabel).join()})`;
     await Promise.all([
       ...[removed, config, infrastructure, network].map((cache) => cache.load(this.#kube)),
+      this.#caches.machineKind !== OPENSHIFT_MACHINES && foreign.load(this.#kube),
       // A cluster that has not been upgraded yet has no Retirements.
       this.#list(retirements, { labelSelector }).catch(ignoring(404)),
       ...(this.#hasAll ? [this.#list(hosts), this.#list(machines), this.#list(nodes)] : [this.#fetch(names)]),

@@ -3,6 +3,7 @@ import type { Host, Placement } from "../../api/host.ts";
 import type { MachineKind } from "../../api/machine-kind.ts";
 import { CONFIG_NAME, HOSTS_NAMESPACE } from "../../api/names.ts";
 import type { Machine, Node, ServiceAccount } from "../../api/objects.ts";
+import { checkMetal3 } from "../../host/metal3.ts";
 import { nodeNamesOf, ownNode } from "../../host/names.ts";
 import type { Retirements } from "../../host/retirement.ts";
 import { type HostState, pinOf, stateOf, type Target } from "../../host/state.ts";
@@ -57,7 +58,9 @@ export class CachedFleet implements Fleet {
 
   records(name: string): Target {
     const [host, machine] = [this.host(name), this.machine(name)];
-    return { name, host, machine, ...ownNode(name, nodeNamesOf(host, machine), this), retirements: this.retirements };
+    const own = ownNode(name, nodeNamesOf(host, machine), this);
+    const metal3 = checkMetal3(own.nodeName ?? name, this);
+    return { name, host, machine, ...own, metal3, retirements: this.retirements };
   }
 
   state(name: string): HostState {
@@ -112,6 +115,10 @@ export class CachedFleet implements Fleet {
 
   machinesWithProviderID(providerID: string): Machine[] {
     return this.#caches.machines.find("providerID", providerID);
+  }
+
+  foreignMachines(addressOrName: string): Machine[] {
+    return this.#caches.foreign.find("lists", addressOrName);
   }
 
   node(name: string): Node | undefined {

@@ -4,7 +4,7 @@ import { CONFIGS, type RollcallConfig } from "../../api/config.ts";
 import type { TrackedCsr } from "../../api/csr.ts";
 import { type Host, HOSTS } from "../../api/host.ts";
 import { JOIN_REQUESTS, type JoinRequest } from "../../api/join-request.ts";
-import type { MachineKind } from "../../api/machine-kind.ts";
+import { type MachineKind, OPENSHIFT_MACHINES } from "../../api/machine-kind.ts";
 import * as names from "../../api/names.ts";
 import type * as objects from "../../api/objects.ts";
 import * as resources from "../../api/resources.ts";
@@ -17,7 +17,7 @@ import { keyOf, Store } from "../../kube/store.ts";
 import { firstLabel } from "../../net/dns-name.ts";
 import { HOST_POOLS, type HostPool } from "../../pools/api/host-pool.ts";
 import { canonical, readClaim, readNameClaim } from "../claim.ts";
-import { trimCsr, trimMachine, trimNode, trimObject, trimRequest, trimRetirement } from "./trim.ts";
+import { trimCsr, trimForeignMachine, trimMachine, trimNode, trimObject, trimRequest, trimRetirement } from "./trim.ts";
 
 export function heldBy(holder: objects.Machine | objects.Node | undefined): string[] {
   return [...new Set(holder?.status?.addresses?.map(canonical))];
@@ -26,6 +26,10 @@ export function heldBy(holder: objects.Machine | objects.Node | undefined): stri
 export function claimedBy(machine: objects.Machine | undefined): string[] {
   const claim = machine && (readNameClaim(machine) ?? readClaim(machine));
   return claim?.ok ? [...claim.internalIPs, ...claim.externalIPs, ...claim.names] : [];
+}
+
+function listedBy(machine: objects.Machine | undefined): string[] {
+  return [...new Set([...heldBy(machine), ...given(machine?.status?.nodeRef?.name)])];
 }
 
 function given(...terms: (string | undefined)[]): string[] {
@@ -104,6 +108,13 @@ export class Caches {
     optional: true,
   });
 
+  /** OpenShift's Machines, where ours are of another kind. Otherwise it stays empty, and is not among `all`. */
+  readonly foreign: Cache<objects.Machine, "lists"> = new Cache(OPENSHIFT_MACHINES, {
+    trim: trimForeignMachine,
+    optional: true,
+    indexes: { lists: listedBy },
+  });
+
   readonly pools: Cache<HostPool>;
   readonly machineKind: MachineKind;
 
@@ -142,7 +153,10 @@ export class Caches {
   }
 
   all(): Cache<objects.KubeObject>[] {
-    return Object.values(this).filter((value): value is Cache<objects.KubeObject> => value instanceof Cache);
+    const unused = this.machineKind === OPENSHIFT_MACHINES ? this.foreign : undefined;
+    return Object.values(this).filter(
+      (value): value is Cache<objects.KubeObject> => value instanceof Cache && value !== unused,
+    );
   }
 
   /** The same objects, in caches that can be changed freely. */
@@ -175,6 +189,14 @@ export class Caches {
     };
     this.retirements.onChange(tell);
     this.unrecorded.onChange(tell);
+  }
+
+  /** Calls back with each address and name that a foreign Machine has begun or ceased to list. */
+  onForeignChange(listener: (addressOrName: string) => void): void {
+    this.foreign.onChange((before, after) => {
+      const [was, is] = [listedBy(before), listedBy(after)];
+      for (const value of [...was, ...is]) if (was.includes(value) !== is.includes(value)) listener(value);
+    });
   }
 
   /** Calls back whenever an input of the policy changes. */

@@ -1,10 +1,11 @@
-import { type MachineKind, OPENSHIFT_MACHINES } from "../../api/machine-kind.ts";
+import { HOST_MACHINES, type MachineKind, OPENSHIFT_MACHINES } from "../../api/machine-kind.ts";
 import type { Machine } from "../../api/objects.ts";
 import type { Kube } from "../../kube/client.ts";
+import { servesKind } from "../../kube/discovery.ts";
 
-/** The kind of Machine that Rollcall was installed with in this cluster. */
-export async function machineKindOf(_kube: Kube): Promise<MachineKind> {
-  return OPENSHIFT_MACHINES;
+/** The kind of Machine that Rollcall was installed with in this cluster. Our own CRD is the record of that. */
+export async function machineKindOf(kube: Kube): Promise<MachineKind> {
+  return (await servesKind(kube, HOST_MACHINES.apiVersion, HOST_MACHINES.kind)) ? HOST_MACHINES : OPENSHIFT_MACHINES;
 }
 
 /** The Machines in the namespace in which hosts have theirs. */

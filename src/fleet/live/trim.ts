@@ -31,6 +31,10 @@ export function trimMachine({ metadata, spec, status }: Machine): Machine {
   return { metadata: trimmed, spec: { providerID, metadata: nodeMetadata, taints }, status };
 }
 
+export function trimForeignMachine({ metadata, status }: Machine): Machine {
+  return { metadata: identity(metadata), status: { addresses: status?.addresses, nodeRef: status?.nodeRef } };
+}
+
 export function trimRetirement({ metadata: { name, uid, resourceVersion }, spec }: Retirement): Retirement {
   return { metadata: { name, uid, resourceVersion }, spec: { ...spec, by: undefined } };
 }

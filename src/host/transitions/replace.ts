@@ -9,6 +9,7 @@ import { storedOnHost } from "../stored.ts";
 import { fulfilledReplacement } from "../upkeep.ts";
 import {
   type Author,
+  checkNotMetal3,
   checkNotReady,
   credentialsOf,
   decide,
@@ -34,7 +35,7 @@ export interface ReplacementRequest extends Author {
 
 export function planReplacement(target: Target, request: ReplacementRequest): Transition {
   const { name, nodeName, host, machine, node, retirements } = target;
-  const refusal = checkNotJoining(target, request) ?? checkNotReady(target, request.force);
+  const refusal = checkNotMetal3(target) ?? checkNotJoining(target, request) ?? checkNotReady(target, request.force);
   if (refusal !== undefined) return refusal;
 
   const [identity, expected] = [identityOf(target), expectedMatch(target)];

@@ -80,6 +80,11 @@ export function retiringSteps({ keyFingerprint, secretHash, serial, uuid, mac }:
   return things.flatMap(([field, value]) => (value === undefined ? [] : `retire ${field} ${value}`));
 }
 
+export function checkNotMetal3({ name, metal3 }: Target): Transition | undefined {
+  if (metal3 === undefined) return undefined;
+  return refused(`${metal3.message}: replace or remove ${name} through its Machine and BareMetalHost`);
+}
+
 export function checkNotReady({ node }: Target, force: boolean | undefined): Transition | undefined {
   if (!isReady(node) || force) return undefined;
   return refused(`Node ${node?.metadata.name} is Ready: drain it and power it off first, or pass --force`);

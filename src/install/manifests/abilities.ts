@@ -38,3 +38,8 @@ function rankOf(version: string): number {
   const [, major, minor] = /^v?(\d+)\.(\d+)/.exec(version) ?? [];
   return Number(major) * 1000 + Number(minor);
 }
+
+/** Before OpenShift 4.20, a pool whose OS image is built in the cluster reboots for any change of its config. */
+export function rebootsLayeredPools({ product, version }: Release): boolean {
+  return product === "OpenShift" && rankOf(version) < rankOf("4.20");
+}

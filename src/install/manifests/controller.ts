@@ -1,6 +1,7 @@
 /** The controller's pods: a stock Node image that runs the bundle from a ConfigMap. */
 import { createHash } from "node:crypto";
 import type { V1Container, V1PodSpec } from "@kubernetes/client-node";
+import { HOST_MACHINES, type MachineKind, OPENSHIFT_MACHINES } from "../../api/machine-kind.ts";
 import { CONTROLLER_NAME } from "../../api/names.ts";
 import type { Abilities } from "./abilities.ts";
 import type { Manifest } from "./manifest.ts";
@@ -13,6 +14,7 @@ export interface ControllerOptions {
   readonly observeOnly: boolean;
   readonly hostPools?: boolean | undefined;
   readonly abilities: Abilities;
+  readonly machines: MachineKind;
 }
 
 export const POD_LABELS = { "app.kubernetes.io/name": "rollcall", "app.kubernetes.io/component": "controller" };
@@ -20,6 +22,7 @@ export const METRICS_PORT = { name: "metrics", containerPort: 8080 };
 export const HOST_POOLS_FLAG = "--host-pools";
 /** On a machine with memory to spare, V8 would let the heap grow to four times what is in use. This sets no limit. */
 export const NODE_FLAGS = ["--optimize-for-size"];
+const OWN_MACHINES_FLAG = `--machine-kind=${HOST_MACHINES.kind}`;
 const HEALTH_PORT = { name: "health", containerPort: 8081 };
 const BUNDLE = { folder: "/opt/rollcall", file: "controller.js" };
 const MASTER = "node-role.kubernetes.io/master";
@@ -92,7 +95,7 @@ function pod(options: ControllerOptions, bundleName: string): V1PodSpec {
   };
 }
 
-function container({ image, observeOnly, hostPools }: ControllerOptions): V1Container {
+function container({ image, observeOnly, hostPools, machines }: ControllerOptions): V1Container {
   const probe = (path: string) => ({ httpGet: { path, port: HEALTH_PORT.name }, timeoutSeconds: 5 });
   return {
     name: CONTROLLER_NAME,
@@ -105,6 +108,7 @@ function container({ image, observeOnly, hostPools }: ControllerOptions): V1Cont
       `--health-probe-bind-address=:${HEALTH_PORT.containerPort}`,
       ...(observeOnly ? ["--observe-only", "--leader-elect=false"] : []),
       ...(hostPools ? [HOST_POOLS_FLAG] : []),
+      ...(machines === HOST_MACHINES ? [OWN_MACHINES_FLAG] : []),
     ],
     ports: [METRICS_PORT, HEALTH_PORT],
     livenessProbe: { ...probe("/healthz"), periodSeconds: 20 },
@@ -114,4 +118,9 @@ function container({ image, observeOnly, hostPools }: ControllerOptions): V1Cont
     terminationMessagePolicy: "FallbackToLogsOnError",
     volumeMounts: [{ name: "bundle", mountPath: BUNDLE.folder, readOnly: true }],
   };
+}
+
+/** The kind that a controller with these arguments uses. */
+export function machineKindIn(args: readonly string[]): MachineKind {
+  return args.includes(OWN_MACHINES_FLAG) ? HOST_MACHINES : OPENSHIFT_MACHINES;
 }

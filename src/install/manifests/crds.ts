@@ -2,8 +2,10 @@ import { toJsonSchema } from "@valibot/to-json-schema";
 import type * as v from "valibot";
 import { CONFIG_DEFINITION } from "../../api/config.ts";
 import type { Definition } from "../../api/fields.ts";
+import { HOST_MACHINE_DEFINITION } from "../../api/host-machine.ts";
 import { HOST_DEFINITION } from "../../api/host.ts";
 import { JOIN_REQUEST_DEFINITION } from "../../api/join-request.ts";
+import { HOST_MACHINES, type MachineKind } from "../../api/machine-kind.ts";
 import { GROUP, VERSION } from "../../api/names.ts";
 import { RETIREMENT_DEFINITION } from "../../api/retirement.ts";
 import type { Manifest } from "./manifest.ts";
@@ -14,6 +16,18 @@ export const CORE_DEFINITIONS: readonly Definition[] = [
   JOIN_REQUEST_DEFINITION,
   RETIREMENT_DEFINITION,
 ];
+
+const OWN_APPROVER_ONLY = {
+  rule: "!has(self.spec) || !has(self.spec.certificates) || self.spec.certificates == 'Rollcall'",
+  message: "certificates must be Rollcall, since the stock approver cannot read HostMachines",
+};
+
+/** Never a kind in one of OpenShift's groups. */
+export function definitionsFor(machines: MachineKind): readonly Definition[] {
+  if (machines !== HOST_MACHINES) return CORE_DEFINITIONS;
+  const config = { ...CONFIG_DEFINITION, rules: [...(CONFIG_DEFINITION.rules ?? []), OWN_APPROVER_ONLY] };
+  return [...CORE_DEFINITIONS.map((each) => (each === CONFIG_DEFINITION ? config : each)), HOST_MACHINE_DEFINITION];
+}
 
 export function crd({ resource, description, spec, status, rules, columns }: Definition): Manifest {
   const { kind, plural, namespaced } = resource;

@@ -1,14 +1,20 @@
-/** What Prometheus needs to scrape the controller, and the alerts. Never part of day 1, when its kinds may not exist. */
-import { CONTROLLER_NAME, NAMESPACE } from "../../api/names.ts";
+/** What Prometheus needs to scrape the controller, and the alerts. */
+import { CONTROLLER_NAME, GROUP, NAMESPACE } from "../../api/names.ts";
 import { type ControllerOptions, METRICS_PORT, POD_LABELS } from "./controller.ts";
 import type { Manifest } from "./manifest.ts";
 import { grant, rule } from "./rbac.ts";
 
 export const MONITORING_API = "monitoring.coreos.com/v1";
-/** OpenShift's Prometheus reads ServiceMonitors and rules only in namespaces with this label. */
+
+/** Which of OpenShift's two scrapes the controller. Red Hat reserves the platform's for its own components. */
+export const PROMETHEUSES = ["user", "platform"] as const;
+export type Prometheus = (typeof PROMETHEUSES)[number];
+/** On the ServiceMonitor: the choice, for the next upgrade. */
+export const PROMETHEUS_ANNOTATION = `${GROUP}/prometheus`;
+/** The platform's Prometheus reads only namespaces with this label, and the user-workload one reads only the others. */
 export const MONITORED_NAMESPACE_LABELS = { "openshift.io/cluster-monitoring": "true" };
 
-const PROMETHEUS = { kind: "ServiceAccount", namespace: "openshift-monitoring", name: "prometheus-k8s" };
+const PLATFORM_PROMETHEUS = { kind: "ServiceAccount", namespace: "openshift-monitoring", name: "prometheus-k8s" };
 const METRICS_NAME = "rollcall-metrics";
 
 export function metricsService(namespace: string): Manifest {
@@ -21,37 +27,40 @@ export function metricsService(namespace: string): Manifest {
   };
 }
 
-/** These live in Rollcall's own namespace wherever the controller runs, so no other namespace has to be labelled. */
-export function monitoring(options: ControllerOptions): Manifest[] {
-  const common = { apiVersion: MONITORING_API, metadata: { namespace: NAMESPACE, name: CONTROLLER_NAME } };
+export function monitoring(options: ControllerOptions, prometheus: Prometheus = "user"): Manifest[] {
+  // The user-workload Prometheus confines a monitor and a rule to their namespace. Only our own is ever labelled.
+  const namespace = prometheus === "user" ? options.namespace : NAMESPACE;
+  const common = { apiVersion: MONITORING_API, metadata: { namespace, name: CONTROLLER_NAME } };
   const discover = ["get", "list", "watch"];
   return [
+    // Also with "user": the platform's Prometheus takes over in a namespace that has the label for other reasons.
     ...grant(
       METRICS_NAME,
       options.namespace,
-      [PROMETHEUS],
+      [PLATFORM_PROMETHEUS],
       [rule("", ["services", "endpoints", "pods"], discover), rule("discovery.k8s.io", ["endpointslices"], discover)],
     ),
     {
       ...common,
       kind: "ServiceMonitor",
+      metadata: { ...common.metadata, annotations: { [PROMETHEUS_ANNOTATION]: prometheus } },
       spec: {
         namespaceSelector: { matchNames: [options.namespace] },
         selector: { matchLabels: POD_LABELS },
         endpoints: [{ port: METRICS_PORT.name, interval: "30s" }],
       },
     },
-    { ...common, kind: "PrometheusRule", spec: { groups: [{ name: "rollcall", rules: alerts(options) }] } },
+    { ...common, kind: "PrometheusRule", spec: { groups: [{ name: "rollcall", rules: alerts(options, namespace) }] } },
   ];
 }
 
-function alerts({ observeOnly, abilities }: ControllerOptions): object[] {
+function alerts({ observeOnly, abilities }: ControllerOptions, namespace: string): object[] {
   // A controller that only observes never leads, and without agents nothing joins and no policy is installed.
   if (observeOnly) return [];
   return [NO_LEADER, ...(abilities.agents ? JOINING : [])].map(({ summary, description, ...alert }) => ({
     ...alert,
     // Aggregation drops the namespace, by which OpenShift routes alerts.
-    labels: { severity: "warning", namespace: NAMESPACE },
+    labels: { severity: "warning", namespace },
     annotations: { summary, description },
   }));
 }

@@ -1,5 +1,7 @@
 /** The admission policies that say what RBAC cannot. None matches the installer, so none can stall an install. */
+import type { MachineKind } from "../../api/machine-kind.ts";
 import * as names from "../../api/names.ts";
+import { groupOf } from "../../api/resources.ts";
 import type { Manifest } from "./manifest.ts";
 
 interface Policy {
@@ -32,9 +34,8 @@ const JOIN_REQUESTS: Policy = {
   },
 };
 
-const MACHINES: Policy = {
+const MACHINES: Omit<Policy, "rule"> = {
   name: names.POLICIES.machines,
-  rule: { group: "machine.openshift.io", resources: ["machines"], operations: ["CREATE", "UPDATE"] },
   callers: `'${names.HOSTS_GROUP}' in request.userInfo.groups ||
     request.dryRun && request.?name.orValue('') == '${names.POLICY_PROBE_NAME}'`,
   failurePolicy: "Fail",
@@ -84,11 +85,12 @@ const NODES: Policy = {
   },
 };
 
-export function policies(): Manifest[] {
-  return [JOIN_REQUESTS, MACHINES, NODES].flatMap(policyWithBinding);
+export function policies(machines: MachineKind): Manifest[] {
+  const rule = { group: groupOf(machines), resources: [machines.plural], operations: ["CREATE", "UPDATE"] };
+  return [JOIN_REQUESTS, { ...MACHINES, rule }, NODES].flatMap(policyWithBinding);
 }
 
-function policyWithBinding({ name, rule, callers, failurePolicy, variables, validations }: Policy): Manifest[] {
+export function policyWithBinding({ name, rule, callers, failurePolicy, variables, validations }: Policy): Manifest[] {
   const common = { apiVersion: "admissionregistration.k8s.io/v1", metadata: { name } };
   const { group, ...matched } = rule;
   const spec = {

@@ -1,7 +1,9 @@
 /** Every right that Rollcall takes or gives, except each host's own Role, which the controller makes. */
 import type { V1PolicyRule } from "@kubernetes/client-node";
 import type { CertificateMode } from "../../api/config.ts";
+import { type MachineKind, OPENSHIFT_MACHINES } from "../../api/machine-kind.ts";
 import * as names from "../../api/names.ts";
+import { groupOf } from "../../api/resources.ts";
 import type { Manifest } from "./manifest.ts";
 
 export interface RbacOptions {
@@ -12,12 +14,12 @@ export interface RbacOptions {
   readonly observeOnly: boolean;
   /** Hosts may file JoinRequests. Give this only together with the admission policies. */
   readonly agents: boolean;
+  readonly machines: MachineKind;
 }
 
 type Subject = { readonly kind: string; readonly name: string; readonly namespace?: string };
 
 const RBAC = "rbac.authorization.k8s.io";
-const MACHINE_API = "machine.openshift.io";
 const CERTIFICATES = "certificates.k8s.io";
 const READ = ["list", "watch"];
 
@@ -44,22 +46,24 @@ export function controllerSubject(namespace: string): Subject {
   return { kind: "ServiceAccount", namespace, name: names.CONTROLLER_NAME };
 }
 
-export function rbac({ namespace, certificates, observeOnly, agents }: RbacOptions): Manifest[] {
+export function rbac({ namespace, certificates, observeOnly, agents, machines }: RbacOptions): Manifest[] {
   const controller = [controllerSubject(namespace)];
   return [
     { apiVersion: "v1", kind: "ServiceAccount", metadata: { namespace, name: names.CONTROLLER_NAME } },
-    ...reading(controller),
-    ...(observeOnly ? [] : writing(controller)),
+    ...reading(controller, machines),
+    ...(observeOnly ? [] : writing(controller, machines)),
     ...(observeOnly || certificates !== "Rollcall" ? [] : approving(controller)),
     ...(agents ? joining() : []),
   ];
 }
 
-function reading(controller: Subject[]): Manifest[] {
+function reading(controller: Subject[], machines: MachineKind): Manifest[] {
+  // Beside our own kind it reads OpenShift's, to tell which hosts are Metal3's.
+  const machineKinds = [...new Set([machines, OPENSHIFT_MACHINES])];
   return [
     ...grant("rollcall-read", undefined, controller, [
       rule(names.GROUP, ["hosts", "rollcallconfigs", "joinrequests", "retirements"], READ),
-      rule(MACHINE_API, ["machines"], READ),
+      ...machineKinds.map((kind) => rule(groupOf(kind), [kind.plural], READ)),
       rule("", ["nodes"], READ),
       rule(CERTIFICATES, ["certificatesigningrequests"], READ),
       rule("config.openshift.io", ["infrastructures", "networks"], READ),
@@ -71,24 +75,27 @@ function reading(controller: Subject[]): Manifest[] {
   ];
 }
 
-function writing(controller: Subject[]): Manifest[] {
+function writing(controller: Subject[], machines: MachineKind): Manifest[] {
+  const onMachines = [
+    // It never reads a single Machine, but it cannot give a host a right that it lacks.
+    rule(groupOf(machines), [machines.plural], ["create", "get", "watch", "patch", "delete"]),
+    rule(RBAC, ["roles", "rolebindings"], ["create", "get", "delete"]),
+  ];
+  const isWithAccounts = machines.namespace === names.HOSTS_NAMESPACE;
   return [
     ...grant("rollcall-write", undefined, controller, [
       // It creates a Host to adopt a Node, and patches one to restore the block that its Machine remembers.
       rule(names.GROUP, ["hosts"], ["create", "patch"]),
       rule(names.GROUP, ["hosts/status"], ["patch"]),
       rule(names.GROUP, ["retirements"], ["create"]),
-      rule(MACHINE_API, ["machines/status"], ["patch"]),
+      rule(groupOf(machines), [`${machines.plural}/status`], ["patch"]),
       // It deletes a Node or a Machine only by the UID that "rollcall replace" recorded.
       rule("", ["nodes"], ["patch", "delete"]),
       rule("", ["events"], ["create"]),
     ]),
-    ...grant("rollcall-write", names.MACHINE_NAMESPACE, controller, [
-      // It never reads a single Machine, but it cannot give a host a right that it lacks.
-      rule(MACHINE_API, ["machines"], ["create", "get", "watch", "patch", "delete"]),
-      rule(RBAC, ["roles", "rolebindings"], ["create", "get", "delete"]),
-    ]),
+    ...(isWithAccounts ? [] : grant("rollcall-write", machines.namespace, controller, onMachines)),
     ...grant("rollcall-write", names.HOSTS_NAMESPACE, controller, [
+      ...(isWithAccounts ? onMachines : []),
       rule("", ["serviceaccounts"], ["create", "delete"]),
       rule("", ["serviceaccounts/token"], ["create"]),
     ]),

@@ -2,25 +2,37 @@
 import { isDeepStrictEqual } from "node:util";
 import type { ConfigSpec } from "../../api/config.ts";
 import { InputError } from "../../api/input-error.ts";
+import { HOST_MACHINES, type MachineKind } from "../../api/machine-kind.ts";
 import { GROUP, NAMESPACE } from "../../api/names.ts";
 import { dig } from "../../text/yaml.ts";
 import { abilitiesOf, type Release, whyNoAgents } from "../manifests/abilities.ts";
 import { POOL_LABEL } from "../manifests/disruption-policy.ts";
 import { machineConfig, type MachineConfigOptions } from "../manifests/machine-config.ts";
 import { type Manifest, titleOf } from "../manifests/manifest.ts";
+import type { Prometheus } from "../manifests/monitoring.ts";
+import { servesUnpacking } from "../manifests/packed-hosts.ts";
 import { configFor, liveNetworks, type PolicyFlags } from "../site/cluster-networks.ts";
-import { DEFAULT_IMAGE, type Mirror, mirrorProblem } from "../site/images.ts";
-import { stagesOf } from "./installation.ts";
+import { DEFAULT_IMAGE, type Mirror, mirrorProblem, REGISTRY_REMEDY, registryProblem } from "../site/images.ts";
+import { approverProblems, OWN_MACHINES_NOTE } from "../site/machine-choice.ts";
+import { powerFencingProblems, stagesOf } from "./installation.ts";
 import { earlierChoices, toPrune } from "./upgrade.ts";
 
 export interface Survey {
   readonly release: Release;
+  readonly machines: MachineKind;
   readonly installed: readonly Manifest[];
   /** The spec of the operator's RollcallConfig, if there is one. */
   readonly config: ConfigSpec | undefined;
   readonly networks: { readonly config: unknown; readonly operator: unknown };
   readonly mirrors: readonly Mirror[];
+  /** `Image/cluster`. */
+  readonly imageConfig: unknown;
+  /** Prometheus's kinds exist. */
   readonly hasMonitoring: boolean;
+  /** The ConfigMap `cluster-monitoring-config` sets `enableUserWorkload`. */
+  readonly monitorsUserWorkloads: boolean;
+  /** The controller has yet to create the Hosts that day 1 brought packed. */
+  readonly isUnpacking: boolean;
   /** The names of the HostPools that exist. */
   readonly hostPools?: readonly string[];
 }
@@ -34,7 +46,8 @@ export interface Wishes extends PolicyFlags {
   readonly agent?: readonly string[];
   readonly observeOnly?: boolean;
   readonly hostPools?: boolean;
-  readonly monitoring: boolean;
+  readonly powerFencing?: boolean;
+  readonly monitoring?: Prometheus | false;
 }
 
 export interface Bundles {
@@ -50,6 +63,8 @@ export interface InstallPlan {
   /** The pools whose nodes get a new or changed MachineConfig. */
   readonly changedPools: readonly string[];
   readonly notes: readonly string[];
+  /** No node changes, and nothing is deleted but what has served its purpose. */
+  readonly isHarmless: boolean;
 }
 
 const POLICY_FLAGS = {
@@ -61,18 +76,23 @@ const POLICY_FLAGS = {
   certificates: "--certificates",
 } as const satisfies Record<keyof PolicyFlags, string>;
 
+const UNSCRAPED =
+  "No metric is scraped and no alert fires until the ConfigMap openshift-monitoring/cluster-monitoring-config has " +
+  '"enableUserWorkload: true".';
+
 const NODE_PATH = `${GROUP}/node-path`;
 
 export function planInstall(survey: Survey, wishes: Wishes, bundles: Bundles): InstallPlan {
-  const { release, installed, networks } = survey;
+  const { release, installed, networks, machines } = survey;
   const { agent: pools = [], observeOnly = false } = wishes;
   const abilities = abilitiesOf(release);
   const earlier = earlierChoices(installed);
   const namespace = wishes.namespace ?? earlier.namespace ?? NAMESPACE;
   const image = wishes.image ?? earlier.image ?? DEFAULT_IMAGE;
   const hostPools = wishes.hostPools ?? earlier.hostPools;
+  const monitoring = (survey.hasMonitoring && (wishes.monitoring ?? earlier.monitoring ?? "user")) || undefined;
 
-  const problems: string[] = [];
+  const problems = powerFencingProblems(wishes.powerFencing, hostPools);
   if (hostPools && !abilities.agents) problems.push(`--host-pools: ${whyNoAgents(release)}`);
   if (wishes.hostPools === false && survey.hostPools?.length) {
     problems.push(`--no-host-pools: first release their hosts with "oc delete hostpool ${survey.hostPools.join(" ")}"`);
@@ -84,8 +104,13 @@ export function planInstall(survey: Survey, wishes: Wishes, bundles: Bundles): I
   }
   const unserved = wishes.ignoreMirrors || image === earlier.image ? undefined : mirrorProblem(image, survey.mirrors);
   if (unserved) problems.push(unserved);
+  const forbidden = registryProblem(image, survey.imageConfig);
+  if (forbidden) problems.push(`--image: ${forbidden}: ${REGISTRY_REMEDY}`);
+  if (wishes.monitoring && !survey.hasMonitoring)
+    problems.push("--monitoring: this cluster has no ServiceMonitor kind");
   const config =
     survey.config ?? configFor(liveNetworks(networks.config, networks.operator, problems), wishes, problems);
+  problems.push(...approverProblems(machines, config.certificates));
   if (problems.length > 0) throw new InputError("cannot install, so nothing was changed", problems);
 
   const present = installed.filter(({ kind }) => kind === "MachineConfig");
@@ -104,29 +129,38 @@ export function planInstall(survey: Survey, wishes: Wishes, bundles: Bundles): I
     controllerBundle: bundles.controller,
     observeOnly,
     hostPools,
+    powerFencing: hostPools && (wishes.powerFencing ?? earlier.powerFencing),
     abilities,
+    machines,
     config,
     machineConfigs: pools.map(wantedFor),
-    monitored: wishes.monitoring && survey.hasMonitoring,
+    monitoring,
   }).flatMap(({ manifests }) => manifests);
 
   const behind = present.map(poolOf).filter((pool) => !pools.includes(pool) && differs(pool));
-  const prune = toPrune(installed, apply);
-  const losesRights = observeOnly && prune.some(({ kind }) => kind === "ClusterRoleBinding");
+  const prune = toPrune(installed, apply).filter((object) => !(survey.isUnpacking && servesUnpacking(object)));
+  // A bundle that its successor replaces is no loss.
+  const losses = prune.filter((object) => object.kind !== "ConfigMap" && !servesUnpacking(object));
+  const losesRights = observeOnly && losses.some(({ kind }) => kind === "ClusterRoleBinding");
+  const isUnscraped = monitoring === "user" && release.product === "OpenShift" && !survey.monitorsUserWorkloads;
   const notes = [
     ...(losesRights ? ['The controller stops acting: no host can join until the next "rollcall install".'] : []),
     ...(abilities.agents ? [] : [`Installing the controller alone, for annotated Machines. ${whyNoAgents(release)}.`]),
+    ...(machines === HOST_MACHINES && earlier.namespace === undefined ? [OWN_MACHINES_NOTE] : []),
     ...configNotes(survey, wishes),
+    ...(isUnscraped ? [UNSCRAPED] : []),
     ...behind.map((pool) => `The agent in pool ${pool} stays as it is: to upgrade it, add --agent ${pool}.`),
   ];
-  return { namespace, apply, prune, changedPools: pools.filter(differs), notes };
+  const changedPools = pools.filter(differs);
+  return { namespace, apply, prune, changedPools, notes, isHarmless: changedPools.length + losses.length === 0 };
 }
 
 /** A MachineConfig that remembers its `--node-path`, so that an upgrade does not fall back to the image. */
 export function agentConfig(options: MachineConfigOptions): Manifest {
   const manifest = machineConfig(options);
   if (options.nodePath === undefined) return manifest;
-  return { ...manifest, metadata: { ...manifest.metadata, annotations: { [NODE_PATH]: options.nodePath } } };
+  const annotations = { ...manifest.metadata.annotations, [NODE_PATH]: options.nodePath };
+  return { ...manifest, metadata: { ...manifest.metadata, annotations } };
 }
 
 export function poolOf(machineConfig: Manifest): string {
@@ -140,17 +174,4 @@ function configNotes({ config }: Survey, wishes: Wishes): string[] {
   const unused = Object.entries(POLICY_FLAGS).flatMap(([key, flag]) => (key in wishes ? [flag] : []));
   if (unused.length === 0) return [];
   return [`Ignoring ${unused.join(", ")}: the RollcallConfig exists. Change it with "oc edit rollcallconfig cluster".`];
-}
-
-/** One line for each object. */
-export function planLines({ apply, prune }: InstallPlan, { installed, config }: Survey): string[] {
-  const present = new Set(installed.map(titleOf));
-  const verbFor = (manifest: Manifest) => {
-    if (manifest.kind === "RollcallConfig" && config !== undefined) return "keep  ";
-    return present.has(titleOf(manifest)) ? "apply " : "create";
-  };
-  return [
-    ...apply.map((manifest) => `${verbFor(manifest)} ${titleOf(manifest)}`),
-    ...prune.map((object) => `delete ${titleOf(object)}`),
-  ];
 }

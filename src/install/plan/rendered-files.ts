@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { gzipSync } from "node:zlib";
+import { InputError } from "../../api/input-error.ts";
 import { yamlText } from "../../text/yaml.ts";
 import type { Manifest } from "../manifests/manifest.ts";
 import type { Stage } from "./installation.ts";
@@ -9,14 +9,19 @@ export const FILE_PREFIX = "rollcall-";
 export const FILE_HEADER = '# Written by "rollcall render", which replaces or removes this file when it runs again.';
 
 const MAX_STEM_LENGTH = 120;
+/** The agent-based installer writes each file anew, and refuses one above 1 MiB only once the hosts have booted. */
+const MAX_FILE_KIB = 900;
 
 /** Each file's text by its name. The installer takes one object from a file, and creates them in the names' order. */
 export function renderedFiles(stages: readonly Stage[]): Map<string, string> {
-  return new Map(
+  const files = new Map(
     stages.flatMap(({ name, manifests }) =>
       manifests.map((manifest) => [fileName(name, manifest), `${FILE_HEADER}\n${yamlText(manifest)}`] as const),
     ),
   );
+  const tooLarge = [...files].filter(([, text]) => Buffer.byteLength(text) > MAX_FILE_KIB * 1024).map(([name]) => name);
+  if (tooLarge.length > 0) throw new InputError(`an installer takes no file above ${MAX_FILE_KIB} KiB`, tooLarge);
+  return files;
 }
 
 function fileName(stage: string, { kind, metadata: { namespace, name } }: Manifest): string {
@@ -27,11 +32,4 @@ function fileName(stage: string, { kind, metadata: { namespace, name } }: Manife
   return `${FILE_PREFIX}${stage}-${short}.yaml`;
 }
 
-/** The area that a CoreOS ISO reserves for its Ignition config, which holds the agent-based installer's manifests. */
-export const AGENT_ISO_KIB = 256;
 
-/** What the files add to that config: each is encoded in base64, and the whole is compressed. */
-export function embeddedKiB(files: ReadonlyMap<string, string>): number {
-  const encoded = [...files.values()].map((text) => Buffer.from(text).toString("base64"));
-  return Math.ceil(gzipSync(encoded.join("\n")).length / 1024);
-}

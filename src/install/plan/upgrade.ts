@@ -2,9 +2,10 @@
 import type { Deployment, Metadata } from "../../api/objects.ts";
 import { clusterScoped, namespaced, type Resource } from "../../api/resources.ts";
 import { dig } from "../../text/yaml.ts";
+import { POWER_FENCING_ROLE } from "../manifests/bmc.ts";
 import { HOST_POOLS_FLAG } from "../manifests/controller.ts";
 import { MANAGED_BY, type Manifest, titleOf } from "../manifests/manifest.ts";
-import { MONITORING_API } from "../manifests/monitoring.ts";
+import { MONITORING_API, type Prometheus, PROMETHEUS_ANNOTATION, PROMETHEUSES } from "../manifests/monitoring.ts";
 
 const RBAC = "rbac.authorization.k8s.io/v1";
 const ADMISSION = "admissionregistration.k8s.io/v1";
@@ -18,6 +19,7 @@ export const OWNED_KINDS: readonly Resource<Manifest>[] = [
   namespaced("policy/v1", "PodDisruptionBudget"),
   namespaced("v1", "Service"),
   namespaced("v1", "ConfigMap"),
+  namespaced("v1", "Secret"),
   namespaced(RBAC, "RoleBinding"),
   clusterScoped(RBAC, "ClusterRoleBinding"),
   namespaced(RBAC, "Role"),
@@ -48,20 +50,41 @@ export function earlierChoices(installed: readonly Manifest[]): {
   namespace?: string;
   image?: string;
   hostPools?: boolean;
+  powerFencing: boolean;
+  monitoring?: Prometheus;
 } {
   const deployment = installed.find(({ kind }) => kind === "Deployment") as Deployment | undefined;
   const { image, args } = deployment?.spec?.template.spec?.containers[0] ?? {};
-  return { namespace: deployment?.metadata.namespace, image, hostPools: args?.includes(HOST_POOLS_FLAG) };
+  const monitor = installed.find(({ kind }) => kind === "ServiceMonitor");
+  return {
+    namespace: deployment?.metadata.namespace,
+    image,
+    hostPools: args?.includes(HOST_POOLS_FLAG),
+    powerFencing: installed.some(({ kind, metadata }) => kind === "Role" && metadata.name === POWER_FENCING_ROLE),
+    monitoring: PROMETHEUSES.find((each) => each === monitor?.metadata.annotations?.[PROMETHEUS_ANNOTATION]),
+  };
+}
+
+type FieldsEntry = NonNullable<Metadata["managedFields"]>[number];
+
+function isOurApply({ manager, operation }: FieldsEntry): boolean {
+  return manager === FIELD_MANAGER && operation === "Apply";
+}
+
+/** The entry of managedFields that holds what we ship: our own, or that of whoever created it from a rendered file. */
+export function shippedEntry({ metadata: { managedFields = [] } }: Manifest): FieldsEntry | undefined {
+  const ownsLabel = ({ fieldsV1 }: FieldsEntry) => dig(fieldsV1, "f:metadata", "f:labels", `f:${MANAGED_BY.key}`);
+  return managedFields.find(isOurApply) ?? managedFields.find(ownsLabel);
 }
 
 /**
  * Server-side apply removes only fields that its own manager set. So what the installer or `oc` created from rendered
  * files is first handed to ours; this gives the managedFields that do that, or nothing if there is no need.
  */
-export function handedOver({ metadata }: Manifest): Metadata["managedFields"] {
-  const entries = metadata.managedFields ?? [];
-  if (entries.some(({ manager, operation }) => manager === FIELD_MANAGER && operation === "Apply")) return undefined;
-  const creator = entries.find(({ fieldsV1 }) => dig(fieldsV1, "f:metadata", "f:labels", `f:${MANAGED_BY.key}`));
-  if (creator === undefined) return undefined;
-  return entries.map((entry) => (entry === creator ? { ...entry, manager: FIELD_MANAGER, operation: "Apply" } : entry));
+export function handedOver(object: Manifest): Metadata["managedFields"] {
+  const creator = shippedEntry(object);
+  if (creator === undefined || isOurApply(creator)) return undefined;
+  return object.metadata.managedFields?.map((entry) =>
+    entry === creator ? { ...entry, manager: FIELD_MANAGER, operation: "Apply" } : entry,
+  );
 }

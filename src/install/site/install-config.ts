@@ -6,14 +6,18 @@ import { parseNetwork } from "../../net/network.ts";
 import { dig, isMapping, scalarText } from "../../text/yaml.ts";
 import { type ClusterNetworks, operatorOvnConfig, ovnRanges, type Range, rangeAt } from "./cluster-networks.ts";
 import { type Mirror, mirrorsIn } from "./images.ts";
+import type { MachineApi } from "./machine-choice.ts";
 
 export interface InstallConfig {
   readonly networks: ClusterNetworks;
   readonly mirrors: readonly Mirror[];
-  /** The machine network is the installer's default, and so is left out of `networks`. */
-  readonly hasDefaultMachineNetwork: boolean;
+  /** The MachineConfigPools that the installer makes. */
+  readonly pools: readonly string[];
+  readonly machineApi: MachineApi;
 }
 
+export const USUAL_POOLS: readonly string[] = ["master", "worker"];
+/** Often left in place and wrong, so it is never taken as policy. */
 export const DEFAULT_MACHINE_NETWORK = "10.0.0.0/16";
 const DEFAULT_POD_NETWORK = "10.128.0.0/14";
 const DEFAULT_SERVICE_NETWORK = "172.30.0.0/16";
@@ -64,7 +68,8 @@ export function readInstallConfig(config: unknown, operatorNetwork: unknown, pro
       vips: vips(config, problems),
     },
     mirrors: ["imageDigestSources", "imageContentSources"].flatMap((key) => mirrorsIn(dig(config, key), "digest")),
-    hasDefaultMachineNetwork,
+    machineApi: machineApiOf(config),
+    pools: dig(config, "arbiter") === undefined ? USUAL_POOLS : [...USUAL_POOLS, "arbiter"],
   };
 }
 
@@ -105,20 +110,24 @@ function vips(config: unknown, problems: string[]): Range[] {
   });
 }
 
+/** As Infrastructure spells it, if it is one that Rollcall supports. */
+function platformName(key: string): string {
+  return SUPPORTED_PLATFORMS.find((each) => each.toLowerCase() === key.toLowerCase()) ?? key;
+}
+
 function platformProblems(config: unknown): string[] {
-  const problems = platformsOf(config).flatMap(([key]) => {
-    const platform = SUPPORTED_PLATFORMS.find((each) => each.toLowerCase() === key.toLowerCase()) ?? key;
-    const problem = platformProblem({ metadata: { name: "cluster" }, status: { platform } });
+  return platformsOf(config).flatMap(([key]) => {
+    const problem = platformProblem(platformName(key));
     return problem === undefined ? [] : [`platform.${key}: ${problem}`];
   });
-  // Without the Machine API's namespace, one of our Roles could never be created, and that fails the bootstrap.
+}
+
+function machineApiOf(config: unknown): MachineApi {
+  const [platform] = platformsOf(config).map(([key]) => platformName(key));
+  // Every other baseline has the capability.
+  const isBare = dig(config, "capabilities", "baselineCapabilitySet") === "None";
   const added = [dig(config, "capabilities", "additionalEnabledCapabilities")].flat();
-  if (dig(config, "capabilities", "baselineCapabilitySet") === "None" && !added.includes("MachineAPI")) {
-    problems.push(
-      "capabilities.additionalEnabledCapabilities: must include MachineAPI, since every host gets a Machine",
-    );
-  }
-  return problems;
+  return { platform, isServed: !isBare || added.includes("MachineAPI") };
 }
 
 /** The installer's own rules. No message shows a proxy's URL, which may hold a password. */

@@ -4,6 +4,7 @@ import type { Host, Pin } from "../../api/host.ts";
 import { timestamp } from "../../api/objects.ts";
 import { type Refusal, refuse } from "../../api/reasons.ts";
 import type { Fleet } from "../../fleet/fleet.ts";
+import { checkMetal3 } from "../../host/metal3.ts";
 import { hostForName, isUsableHostName, ownerOf } from "../../host/names.ts";
 import { approves, isFiledByNode, isSameHardware, mayAdopt } from "../../host/proofs.ts";
 import { isRetired } from "../../host/retirement.ts";
@@ -94,6 +95,8 @@ function findEvidence(applicant: Applicant, target: Target, fleet: Fleet, when: 
     if (!isApproved && !fleet.policy.exists) return refuse("NotListed", "no node is adopted without a RollcallConfig");
     return { ok: true, admittedBy: isApproved ? "Approval" : "Adoption", nodeName, trustsRequester: true };
   }
+  const metal3 = checkMetal3(nodeName, fleet);
+  if (metal3 !== undefined) return metal3;
   if (hasNode) return refuse("NameTaken", `a Node named ${nodeName} exists`);
   if (isApproved) return { ok: true, admittedBy: "Approval" };
   if (target.host === undefined) return refuseUnlisted(applicant, fleet, when);

@@ -13,6 +13,7 @@ import {
 import { addressesOfType, type Csr } from "../../api/objects.ts";
 import { quote, type Refusal, refuse } from "../../api/reasons.ts";
 import { type Fleet, linkedNode } from "../../fleet/fleet.ts";
+import { checkMetal3 } from "../../host/metal3.ts";
 import { hostForName } from "../../host/names.ts";
 import { isFromEarlierHost } from "../../host/stale-node.ts";
 import { activePin, isBlocked } from "../../host/state.ts";
@@ -43,7 +44,7 @@ export function judgeCsr(csr: Csr, read: ReadCsr, fleet: Fleet): CsrVerdict {
   }
   const nodeName = signerName === SERVING_SIGNER ? nameAfter(NODE_USER_PREFIX, username) : undefined;
   const host = fleet.hostOfNode(nodeName ?? "");
-  if (nodeName === undefined || host === undefined) return LEAVE;
+  if (nodeName === undefined || host === undefined || checkMetal3(nodeName, fleet)) return LEAVE;
   const verdict = judgeServing(csr, nodeName, host, read, fleet);
   return "ok" in verdict ? { action: "hold", host, refusal: verdict } : verdict;
 }
@@ -68,6 +69,8 @@ function judgeClient(csr: Csr, name: string, read: ReadCsr, fleet: Fleet): CsrVe
 
   const nodeName = pin.nodeName ?? addressesOfType(fleet.machine(name), "Hostname")[0];
   if (nodeName === undefined) return LEAVE;
+  const metal3 = checkMetal3(nodeName, fleet);
+  if (metal3 !== undefined) return metal3;
   if (content.commonName !== NODE_USER_PREFIX + nodeName) {
     const asked = nameAfter(NODE_USER_PREFIX, content.commonName) ?? content.commonName;
     return refuse("NameMismatch", `expected ${nodeName}, host says ${quote(asked)}`);

@@ -5,6 +5,7 @@ import { type Refusal, refuse } from "../../api/reasons.ts";
 import { canonical, type Claim, hasClaim } from "../../fleet/claim.ts";
 import { type Fleet, hostOfMachine, isSame, linkedNode, stateOfMachine } from "../../fleet/fleet.ts";
 import { checkExternalIP, checkInternalIP, checkName } from "../../fleet/rules.ts";
+import { metal3Holder } from "../../host/metal3.ts";
 import { acceptsName } from "../../host/names.ts";
 import { pinOf } from "../../host/state.ts";
 import { familyOf } from "../../net/address.ts";
@@ -37,11 +38,19 @@ export function validateClaim(claim: Claim, claimant: Claimant, fleet: Fleet): R
       inUse(
         "AddressInUse",
         address,
-        rivalMachine(address, claimant, fleet) ?? rivalNode(address, claim, claimant, fleet),
+        rivalMachine(address, claimant, fleet) ??
+          foreignRival(address, claimant, fleet) ??
+          rivalNode(address, claim, claimant, fleet),
       ),
     ) ??
     first(claim.names, (name) =>
-      inUse("NameInUse", name, rivalMachine(name, claimant, fleet) ?? rivalForName(name, claim, claimant, fleet)),
+      inUse(
+        "NameInUse",
+        name,
+        rivalMachine(name, claimant, fleet) ??
+          foreignRival(name, claimant, fleet) ??
+          rivalForName(name, claim, claimant, fleet),
+      ),
     )
   );
 }
@@ -84,6 +93,12 @@ export function rivalMachine(value: string, { machine }: Claimant, fleet: Fleet)
 /** Sorts linked Machines first, then older ones. */
 function seniority({ metadata, status }: Machine): string {
   return [status?.nodeRef ? 0 : 1, metadata.creationTimestamp, metadata.namespace, metadata.name].join(" ");
+}
+
+/** It keeps a new claim out, and takes nothing from a Machine that has the value already. */
+function foreignRival(value: string, { machine, pin }: Claimant, fleet: Fleet): Holder | undefined {
+  const rival = holds(machine, value) ? undefined : metal3Holder(value, pin?.nodeName, fleet);
+  return rival && { kind: "Machine", name: `${rival.metadata.namespace}/${rival.metadata.name}` };
 }
 
 function rivalNode(address: string, claim: Claim, claimant: Claimant, fleet: Fleet): Holder | undefined {

@@ -1,7 +1,9 @@
 /** A linked Node's labels, annotations and taints: what its sources want, less what has left them, plus everybody else's. */
+import { OPENSHIFT_MACHINES } from "../../api/machine-kind.ts";
 import { ANNOTATIONS } from "../../api/names.ts";
 import type { Machine, Node, Taint } from "../../api/objects.ts";
 import { type Fleet, hostOfMachine, stateOfMachine } from "../../fleet/fleet.ts";
+import { checkMetal3 } from "../../host/metal3.ts";
 import { isBlocked, isSettled } from "../../host/state.ts";
 import { machineOfNode } from "../machine/link.ts";
 import { designNode, type LabelSource, merge, type NodeDesign, taintId } from "./labels.ts";
@@ -22,11 +24,14 @@ export interface NodePlan {
 /** Gives nothing for a Node that must be left as it is. */
 export function planNode(node: Node, fleet: Fleet): NodePlan | undefined {
   const machine = machineOfNode(node, fleet);
-  if (machine === undefined) return undefined;
+  if (machine === undefined || checkMetal3(node.metadata.name, fleet)) return undefined;
   const design = designFor(node, machine, fleet);
   const { labels = {}, annotations = {} } = node.metadata;
   const before = { metadata: { labels, annotations }, spec: { taints: node.spec?.taints ?? [] } };
-  return { machine, design, before, after: apply(design, machine, before, ownedKeys(node)) };
+  // OpenShift's own components would look for a Machine of their kind under this name.
+  const { namespace, name } = machine.metadata;
+  const link = fleet.machineKind === OPENSHIFT_MACHINES ? { [ANNOTATIONS.machine]: `${namespace}/${name}` } : {};
+  return { machine, design, before, after: apply(design, link, before, ownedKeys(node)) };
 }
 
 /** A source that is missing or unknown takes nothing away: the loss of a role label could reboot the node. */
@@ -80,7 +85,7 @@ function ownedSources(node: Node): Record<"own" | "pooled", LabelSource> {
   return { own: sourceOf("kept"), pooled: sourceOf("pool") };
 }
 
-function apply(design: NodeDesign, machine: Machine, { metadata, spec }: NodeFields, owned: Owned): NodeFields {
+function apply(design: NodeDesign, link: object, { metadata, spec }: NodeFields, owned: Owned): NodeFields {
   // A key that somebody else already set as we want it stays theirs. The Machine's spec is the exception: whoever
   // copied it there, be it the stock nodelink or machine-node-linker, did so on the spec's behalf.
   const ourLabels = [...design.labels].filter(([key, { value, source }]) => {
@@ -120,7 +125,7 @@ function apply(design: NodeDesign, machine: Machine, { metadata, spec }: NodeFie
       annotations: {
         ...without(metadata.annotations, [...owned.annotations, ANNOTATIONS.owned]),
         ...Object.fromEntries(ourAnnotations.map(([key, { value }]) => [key, value])),
-        [ANNOTATIONS.machine]: `${machine.metadata.namespace}/${machine.metadata.name}`,
+        ...link,
         ...(record.length > 0 && { [ANNOTATIONS.owned]: JSON.stringify(Object.fromEntries(record)) }),
       },
     },

@@ -1,22 +1,29 @@
 import { readdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
-import { parse } from "yaml";
+import { parse, stringify } from "yaml";
 import { eventually } from "../support/eventually.ts";
 import type { Client, Json } from "./client.ts";
 
-async function collectionOf(client: Client, { apiVersion, kind, metadata }: Json): Promise<string> {
-  const base = apiVersion === "v1" ? "/api/v1" : `/apis/${apiVersion}`;
-  const resources: Json[] = (await client.get(base))?.resources ?? [];
-  const resource = resources.find((each) => each.kind === kind && !each.name.includes("/"));
+/** The kinds that the cluster serves in these objects' groups, by apiVersion. */
+async function discover(client: Client, objects: Iterable<Json>): Promise<Map<string, Json[]>> {
+  const apiVersions = new Set([...objects].map(({ apiVersion }) => apiVersion));
+  const served = async (apiVersion: string) => (await client.get(baseOf(apiVersion)))?.resources ?? [];
+  return new Map(await Promise.all([...apiVersions].map(async (each) => [each, await served(each)] as const)));
+}
+
+const baseOf = (apiVersion: string) => (apiVersion === "v1" ? "/api/v1" : `/apis/${apiVersion}`);
+
+function collectionOf(kinds: Map<string, Json[]>, { apiVersion, kind, metadata }: Json): string {
+  const resource = kinds.get(apiVersion)?.find((each) => each.kind === kind && !each.name.includes("/"));
   if (resource === undefined) throw new Error(`the cluster does not serve ${kind} in ${apiVersion}`);
-  if (!resource.namespaced) return `${base}/${resource.name}`;
+  if (!resource.namespaced) return `${baseOf(apiVersion)}/${resource.name}`;
   if (metadata.namespace === undefined) throw new Error(`${kind} ${metadata.name} names no namespace`);
-  return `${base}/namespaces/${metadata.namespace}/${resource.name}`;
+  return `${baseOf(apiVersion)}/namespaces/${metadata.namespace}/${resource.name}`;
 }
 
 /** As cluster-bootstrap does: an existing object is left alone, and `status` goes through its subresource. */
-async function createOnce(client: Client, object: Json): Promise<void> {
-  const collection = await collectionOf(client, object);
+async function createOnce(client: Client, kinds: Map<string, Json[]>, object: Json): Promise<void> {
+  const collection = collectionOf(kinds, object);
   // Stricter than the installer, so that a misspelt field fails a test instead of being dropped.
   const { status, body } = await client.request("POST", `${collection}?fieldValidation=Strict`, object);
   if (status === 409) return;
@@ -26,18 +33,26 @@ async function createOnce(client: Client, object: Json): Promise<void> {
   }
 }
 
-/** Creates in order, and retries the failures, since a namespace or a CRD may come later than what needs it. */
+/**
+ * One pass of cluster-bootstrap over the objects, in order. It discovers the kinds first, so an object whose CRD this
+ * pass creates has to wait for the next. Gives those that were not created, each with its cause.
+ */
+export async function creationPass(client: Client, objects: readonly Json[]): Promise<Map<Json, string>> {
+  const kinds = await discover(client, objects);
+  const failures = new Map<Json, string>();
+  for (const object of objects) {
+    await createOnce(client, kinds, object).catch((error: Error) => failures.set(object, error.message));
+  }
+  return failures;
+}
+
+/** Makes passes until every object exists. */
 export async function createObjects(client: Client, objects: readonly Json[]): Promise<void> {
-  const pending = new Set(objects);
+  let pending = objects;
   await eventually(async () => {
-    const failures: string[] = [];
-    for (const object of pending) {
-      await createOnce(client, object).then(
-        () => pending.delete(object),
-        (error: Error) => failures.push(error.message),
-      );
-    }
-    if (failures.length > 0) throw new Error(failures.join("\n"));
+    const failures = await creationPass(client, pending);
+    pending = [...failures.keys()];
+    if (failures.size > 0) throw new Error([...failures.values()].join("\n"));
   });
 }
 
@@ -46,4 +61,15 @@ export async function readManifests(folder: string): Promise<Json[]> {
   const names = (await readdir(folder)).filter((name) => /\.(ya?ml|json)$/.test(name)).toSorted();
   // Kubernetes reads YAML 1.1, in which an unquoted `no` or `0123` is not text.
   return Promise.all(names.map(async (name) => parse(await readFile(join(folder, name), "utf8"), { version: "1.1" })));
+}
+
+/** What the agent-based installer makes of a folder: it decodes each file, and writes it anew under another name. */
+export async function asAgentInstallerFiles(folder: string): Promise<Record<string, string>> {
+  const names = (await readdir(folder)).filter((name) => /\.ya?ml$/.test(name));
+  const rewritten = async (name: string) => {
+    const object = parse(await readFile(join(folder, name), "utf8"), { version: "1.1" });
+    // Go's encoder sorts the keys, and folds long lines.
+    return [name.replace(/\.ya?ml$/, "-0$&"), stringify(object, { version: "1.1", sortMapEntries: true })];
+  };
+  return Object.fromEntries(await Promise.all(names.map(rewritten)));
 }

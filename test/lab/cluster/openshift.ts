@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import type { Client } from "./client.ts";
+import type { Client, Json } from "./client.ts";
 import { createObjects, readManifests } from "./manifests.ts";
 
 export const CLUSTER_DOMAIN = "lab.example.test";
@@ -79,10 +79,17 @@ function configObjects(): object[] {
   ];
 }
 
+export const MACHINE_CRD = "machines.machine.openshift.io";
+
+export async function openShiftSchemas(admin: Client): Promise<Json[]> {
+  // The real ones use CEL functions that came with Kubernetes 1.31.
+  const isRecent = Number.parseInt((await admin.get("/version")).minor) >= 31;
+  return readManifests(isRecent && existsSync(REAL_SCHEMAS) ? REAL_SCHEMAS : STAND_IN_SCHEMAS);
+}
+
 /** Gives a plain control plane the parts of OpenShift that Rollcall touches. */
 export async function installOpenShift(admin: Client, { withConfig }: { withConfig: boolean }): Promise<void> {
-  const schemas = await readManifests(existsSync(REAL_SCHEMAS) ? REAL_SCHEMAS : STAND_IN_SCHEMAS);
-  const wanted = schemas.filter((crd) => withConfig || crd.spec.group !== CONFIG_GROUP);
+  const wanted = (await openShiftSchemas(admin)).filter((crd) => withConfig || crd.spec.group !== CONFIG_GROUP);
   await createObjects(admin, [...wanted, ...nodeBootstrapObjects()]);
   // The API server holds each create for 2 s while a CRD is new, so these wait side by side.
   if (withConfig) await Promise.all(configObjects().map((object) => createObjects(admin, [object])));

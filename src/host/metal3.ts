@@ -1,0 +1,31 @@
+/**
+ * Which hosts are Metal3's. The stock approver admits those whatever we decide, and the Machine API writes and deletes
+ * their Nodes. So Rollcall adopts and shows them, keeps others off their names and addresses, and does no more.
+ */
+import type { Machine, Node } from "../api/objects.ts";
+import { type Refusal, refuse } from "../api/reasons.ts";
+
+export const METAL3_PROVIDER_PREFIX = "baremetalhost:///";
+
+export interface Metal3View {
+  node(name: string): Node | undefined;
+  /** The Machines of OpenShift's kind that list this address or name, or link a Node of it, where that kind is not ours. */
+  foreignMachines(addressOrName: string): readonly Machine[];
+}
+
+/** The answer to whatever would act on this node, if it is Metal3's. */
+export function checkMetal3(nodeName: string, view: Metal3View): Refusal | undefined {
+  const [machine] = view.foreignMachines(nodeName);
+  if (machine !== undefined) {
+    const { namespace, name } = machine.metadata;
+    return refuse("ManagedByMetal3", `Metal3 manages ${nodeName}, through Machine ${namespace}/${name}`);
+  }
+  if (!view.node(nodeName)?.spec?.providerID?.startsWith(METAL3_PROVIDER_PREFIX)) return undefined;
+  return refuse("ManagedByMetal3", `Metal3 manages ${nodeName}, as its Node's providerID shows`);
+}
+
+/** The Machine of Metal3's that keeps an address or a name from a host. `nodeName` is that host's, once it is pinned. */
+export function metal3Holder(value: string, nodeName: string | undefined, view: Metal3View): Machine | undefined {
+  const own = nodeName === undefined ? [] : view.foreignMachines(nodeName);
+  return view.foreignMachines(value).find((machine) => !own.includes(machine));
+}
