@@ -38,7 +38,8 @@ export function pinToRestore(backedUp: Host, records: HostRecords & { readonly h
   const pin = recordedPin(backedUp);
   const state = underBlock(stateOf(records));
   if (pin === undefined || knownPin(state) !== undefined) return undefined;
-  if (state.state === "replacing" && state.replacement.id !== pin.replacementID) return undefined;
+  const known = [pin.replacementID, backedUp.spec?.replacement?.id];
+  if (state.state === "replacing" && !known.includes(state.replacement.id)) return undefined;
   const restored = stateOf({ ...records, host: { ...records.host, status: pin } });
   return pinOf(restored) && pin;
 }

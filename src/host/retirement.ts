@@ -45,7 +45,7 @@ export function retirementsOf(host: string, entry: RetiredEntry): Retirement[] {
 
 /** A label's value has room for the first label of a name, and not always for the whole. */
 export function recordLabels(host: string): Record<string, string> {
-  return { [LABELS.host]: firstLabel(host) };
+  return { [LABELS.host]: firstLabel(host).slice(0, 63).replace(/-+$/, "") };
 }
 
 /** What 0.1.0 retired has no date, so it gets that of its record. */

@@ -1,27 +1,31 @@
 /** Reads each kind of cell. A reader throws a BadCell that says what the cell should be. */
 import * as v from "valibot";
-import { LabelKey, LabelValue, Taint } from "../api/fields.ts";
+import { LabelKey, LabelValue, Taint, TaintKey } from "../api/fields.ts";
 import { MAX_SERIAL_LENGTH, parseSerial, parseUuid } from "../api/hardware.ts";
 import { type HostRole, Match, ROLES } from "../api/host.ts";
-import { FORBIDDEN_HOST_NAMES } from "../api/names.ts";
+import { isUsableHostName } from "../host/names.ts";
 import { parseAddress } from "../net/address.ts";
-import { firstLabel, parseDnsName } from "../net/dns-name.ts";
+import { parseDnsName } from "../net/dns-name.ts";
 import { parseMac } from "../net/mac.ts";
 import { isMapping, scalarText } from "../text/yaml.ts";
 import { bareWord } from "./columns.ts";
 import { State } from "./state.ts";
 
 export class BadCell extends Error {}
+export class Placeholder extends BadCell {}
 
 const MAX_CELL_LENGTH = 32 * 1024;
 const MAX_LABELS = 64;
 const MAX_TAINTS = 32;
 /** 1.23457E+11, 123456.0 and 1,234,567. */
 const REWRITTEN_NUMBER = /^(\d([.,]\d+)?E\+\d+|\d+[.,]0+|\d{1,3}(,\d{3})+)$/i;
-const RESERVED_NAMES = ["localhost", "api", "api-int"];
 
-function refuse(text: string, fault: string): never {
-  throw new BadCell(`"${text.length > 80 ? `${text.slice(0, 80)}…` : text}" ${fault}`);
+function refuse(text: string, fault: string, Kind = BadCell): never {
+  throw new Kind(`"${text.length > 80 ? `${text.slice(0, 80)}…` : text}" ${fault}`);
+}
+
+function placeholder(text: string): never {
+  refuse(text, "is a placeholder that many hosts share: leave the cell empty", Placeholder);
 }
 
 function textOf(cell: unknown): string {
@@ -41,8 +45,7 @@ function name(cell: unknown): string {
   if (/^((sub|grand) ?)?totals?:?$/i.test(text)) refuse(text, "is a sum, not a host: delete the row");
   const parsed = parseDnsName(text) ?? refuse(text, "is not a DNS name: use letters, digits, '-' and '.'");
   if (parseAddress(parsed) !== undefined) refuse(text, "is an address, not a host name");
-  const isReserved = FORBIDDEN_HOST_NAMES.includes(parsed) || RESERVED_NAMES.includes(firstLabel(parsed));
-  return isReserved ? refuse(text, "is reserved by OpenShift: choose another name") : parsed;
+  return isUsableHostName(parsed) ? parsed : refuse(text, "is reserved by OpenShift: choose another name");
 }
 
 function serial(cell: unknown): string {
@@ -54,14 +57,13 @@ function serial(cell: unknown): string {
   if (text.length > MAX_SERIAL_LENGTH || /[^ -~]/.test(text)) {
     refuse(text, `must be at most ${MAX_SERIAL_LENGTH} plain ASCII characters`);
   }
-  return parseSerial(text) ?? refuse(text, "is a placeholder that many hosts share: leave the cell empty");
+  return parseSerial(text) ?? placeholder(text);
 }
 
 function uuid(cell: unknown): string {
   const text = textOf(cell);
   const isWellFormed = /^[0-9a-f]{32}$/.test(bareWord(text));
-  const fault = isWellFormed ? "is a placeholder that many hosts share: leave the cell empty" : "is not a UUID";
-  return parseUuid(text) ?? refuse(text, fault);
+  return parseUuid(text) ?? (isWellFormed ? placeholder(text) : refuse(text, "is not a UUID"));
 }
 
 function mac(cell: unknown): string {
@@ -69,7 +71,7 @@ function mac(cell: unknown): string {
   // BSD tools and some switches drop the leading zero of each pair.
   const groups = text.replace(/^0x/i, "").split(/[-:]/);
   const padded = groups.map((group) => (groups.length === 6 && group.length === 1 ? `0${group}` : group)).join("");
-  if (/^(0{12}|f{12})$/.test(bareWord(padded))) refuse(text, "is a placeholder: leave the cell empty");
+  if (/^(0{12}|f{12})$/.test(bareWord(padded))) placeholder(text);
   return parseMac(padded) ?? refuse(text, "is not one MAC address, such as 52:54:00:ab:cd:07");
 }
 
@@ -111,7 +113,7 @@ function taint(item: unknown): v.InferOutput<typeof Taint> {
   const effect =
     effects.find((each) => bareWord(each) === bareWord(written)) ??
     refuse(text, `must be key=value:effect, where the effect is one of ${effects.join(", ")}`);
-  return { key: conforming(LabelKey, key), ...(value && { value: conforming(LabelValue, value) }), effect };
+  return { key: conforming(TaintKey, key), ...(value && { value: conforming(LabelValue, value) }), effect };
 }
 
 function taints(cell: unknown): v.InferOutput<typeof Taint>[] {
@@ -134,6 +136,9 @@ function structured<T>(schema: v.GenericSchema<T>): (cell: unknown) => T {
   };
 }
 
+/** Unlike a label's, an annotation's prefix may have capitals. */
+const AnnotationKey = v.pipe(v.string(), v.toLowerCase(), LabelKey);
+
 const labelValue = (cell: unknown) => conforming(LabelValue, textOf(cell));
 
 export const CELL_READERS = {
@@ -147,7 +152,7 @@ export const CELL_READERS = {
   labels,
   taints,
   hostLabels: labels,
-  hostAnnotations: structured(v.record(LabelKey, v.string())),
+  hostAnnotations: structured(v.record(AnnotationKey, v.string())),
   keyFingerprint: (cell: unknown): string => conforming(Match.entries.keyFingerprint.wrapped, textOf(cell)),
   secretHash: (cell: unknown): string =>
     conforming(Match.entries.secretHash.wrapped, textOf(cell), 'must be "sha256:" and 64 hexadecimal digits'),

@@ -1,5 +1,6 @@
 /** An inventory's columns, and what vendors and people call them. */
 import { InputError } from "../api/input-error.ts";
+import type { Mapping } from "../text/yaml.ts";
 
 /** Each column's other names, with all but letters and digits taken out. */
 const OTHER_NAMES = {
@@ -39,10 +40,14 @@ export interface Row {
   readonly cells: Partial<Record<Column, unknown>>;
   /** What is wrong with the row's shape. */
   readonly problems?: readonly string[];
+  /** Whether the file has the form that `export` writes. Only in a List has no spreadsheet been at the cells. */
+  readonly isExport?: "exact" | "edited" | undefined;
 }
 
 export interface Table {
   readonly rows: readonly Row[];
+  /** A backup's objects of other kinds. */
+  readonly objects?: readonly Mapping[];
   /** The headings that name no column. */
   readonly ignored: readonly string[];
 }

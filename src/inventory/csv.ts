@@ -31,7 +31,7 @@ const LENIENT: Options = {
   relax_quotes: true,
   record_delimiter: ["\r\n", "\n", "\r"],
   relax_column_count: true,
-  max_record_size: 1024 * 1024,
+  max_record_size: 4 * 1024 * 1024,
 };
 
 export function readCsv(bytes: Buffer, file: string): Table {
@@ -40,6 +40,7 @@ export function readCsv(bytes: Buffer, file: string): Table {
   if (repeated.length > 0) throw new InputError(`${file} has an ambiguous header in row ${headerRow}`, repeated);
   const columns = headings.map(columnOf);
 
+  const isExport = columns.includes("rollcallState") ? "edited" : undefined;
   const endsInMidLine = !/[\r\n]\0?$/.test(bytes.subarray(-2).toString());
 
   const rows = records(bytes, file, delimiter).flatMap((record, index, all): Row[] => {
@@ -55,7 +56,7 @@ export function readCsv(bytes: Buffer, file: string): Table {
     if (endsInMidLine && index === all.length - 1 && record.length < headings.length) {
       problems.push("is short and has no line end, so the file seems cut off: if it is whole, end the line");
     }
-    return [{ place: `row ${index + 1}`, cells, problems }];
+    return [{ place: `row ${index + 1}`, cells, problems, isExport }];
   });
   return { rows, ignored: headings.filter((heading, at) => heading !== "" && columns[at] === undefined) };
 }

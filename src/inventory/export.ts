@@ -1,47 +1,81 @@
-/** Hosts as a backup, in either form that an inventory takes. */
-import type { Host } from "../api/host.ts";
+/** A cluster's objects as a backup, in any form that an inventory takes. */
+import { isDeepStrictEqual } from "node:util";
+import { canonicalMatch, type Host } from "../api/host.ts";
 import { API_VERSION, LABELS } from "../api/names.ts";
 import { recordedPin } from "../host/pin.ts";
+import { counted } from "../text/lists.ts";
+import { jsonText, yamlText } from "../text/yaml.ts";
+import { BadCell, CELL_READERS } from "./cells.ts";
 import { writeCsv } from "./csv.ts";
+import { cellOf, type Exact } from "./exact.ts";
 import { ownAnnotations } from "./fields.ts";
-import { decisionsOf, unlessEmpty } from "./state.ts";
+import { clashesAmong, identitiesOf } from "./identities.ts";
+import { inOrder, type Objects } from "./objects.ts";
+import { savedState, unlessEmpty } from "./state.ts";
 
-export function hostList(items: readonly Host[]): object {
+export type BackupFormat = "yaml" | "json" | "csv";
+
+export function objectList(items: readonly object[]): object {
   return { apiVersion: "v1", kind: "List", items };
 }
 
+export function backupText(hosts: readonly Host[], objects: Objects, format: BackupFormat): string {
+  // Two entries may share an identity only if they show that they come from a cluster, which a status does.
+  const clashes = clashesAmong(hosts.flatMap((host) => identitiesOf(host, canonicalMatch(host.spec?.match))));
+  const twins = new Set(clashes.flatMap(({ owner, holder }) => [owner, holder]));
+  if (format === "csv") return writeCsv(hosts.map((host) => rowOf(host, twins.has(host))));
+  const list = objectList(inOrder(objects, hosts.map((host) => backupOf(host, twins.has(host)))));
+  return format === "json" ? `${jsonText(list)}\n` : yamlText(list);
+}
+
+/** What a backup in CSV has no place for. */
+export function lackedByCsv({ retirements, config, pools }: Objects): string[] {
+  return [
+    ...(config ? ["the RollcallConfig"] : []),
+    ...(retirements.length > 0 ? [counted(retirements.length, "Retirement")] : []),
+    ...(pools.length > 0 ? [counted(pools.length, "HostPool")] : []),
+  ];
+}
+
 /** The Host without what the cluster derives again by itself. */
-export function backupOf(host: Host): Host {
+function backupOf(host: Host, isTwin: boolean): object {
   const { name, labels, annotations } = host.metadata;
   const metadata = { name, labels, annotations: ownAnnotations(annotations) };
-  return { apiVersion: API_VERSION, kind: "Host", metadata, spec: host.spec, status: recordedPin(host) };
+  const status = recordedPin(host) ?? (isTwin ? {} : undefined);
+  return { apiVersion: API_VERSION, kind: "Host", metadata, spec: host.spec, status };
 }
 
-export function csvBackup(hosts: readonly Host[]): string {
-  return writeCsv(
-    hosts.map((host) => {
-      const { metadata, spec = {} } = host;
-      const { [LABELS.rack]: rack, [LABELS.chassis]: chassis, ...hostLabels } = metadata.labels ?? {};
-      return {
-        name: metadata.name,
-        ...spec.match,
-        role: spec.role,
-        rack,
-        chassis,
-        labels: pairs(spec.nodeLabels),
-        taints: spec.taints?.map(({ key, value, effect }) => `${key}${value ? `=${value}` : ""}:${effect}`).join(","),
-        hostLabels: pairs(hostLabels),
-        hostAnnotations: json(ownAnnotations(metadata.annotations)),
-        rollcallState: json(decisionsOf(host)),
-      };
-    }),
-  );
+function rowOf(host: Host, isTwin: boolean): Parameters<typeof writeCsv>[0][number] {
+  const { metadata, spec = {} } = host;
+  const { [LABELS.rack]: rack, [LABELS.chassis]: chassis } = metadata.labels ?? {};
+  const hasColumn = ([key, value]: [string, string]) => value !== "" && (key === LABELS.rack || key === LABELS.chassis);
+  const values: Exact = {
+    name: metadata.name,
+    ...spec.match,
+    labels: unlessEmpty(spec.nodeLabels),
+    taints: unlessEmpty(spec.taints),
+    hostLabels: unlessEmpty(Object.fromEntries(Object.entries(metadata.labels ?? {}).filter((each) => !hasColumn(each)))),
+  };
+  const given = (Object.keys(values) as (keyof Exact)[]).filter((column) => values[column] !== undefined);
+  const altered = given.filter((column) => !isDeepStrictEqual(readBack(column, cellOf(values[column])), values[column]));
+  const exact = unlessEmpty(Object.fromEntries(altered.map((column) => [column, values[column]])));
+  return {
+    ...Object.fromEntries(given.map((column) => [column, cellOf(values[column])])),
+    role: spec.role,
+    rack,
+    chassis,
+    hostAnnotations: json(ownAnnotations(metadata.annotations)),
+    rollcallState: json({ ...savedState(host), exact }) ?? (isTwin ? "{}" : undefined),
+  };
 }
 
-function pairs(labels: Record<string, string> = {}): string {
-  return Object.entries(labels)
-    .map(([key, value]) => `${key}=${value}`)
-    .join(",");
+function readBack(column: keyof Exact, cell: string): unknown {
+  try {
+    return CELL_READERS[column](cell);
+  } catch (error) {
+    if (error instanceof BadCell) return undefined;
+    throw error;
+  }
 }
 
 /** It holds serials that hosts reported. With no ";" in it, no spreadsheet can start a new cell inside one. */

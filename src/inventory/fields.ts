@@ -34,12 +34,11 @@ function taintKey({ key, effect }: Taint): string {
   return `${key}:${effect}`;
 }
 
-/** Marks all of the Host's fields as the inventory's. */
+/** Marks all of the Host's fields as the inventory's. Even an empty list shows that the Host came from a file. */
 export function withListedFields<H extends Host>(host: H): H {
   const fields = Object.entries<Section>(sectionsOf(host)).flatMap(([section, values]) =>
     Object.keys(values).flatMap((key) => (values[key] === undefined ? [] : [`${section}.${key}`])),
   );
-  if (fields.length === 0) return host;
   const annotations = { ...host.metadata.annotations, [LISTED]: fields.toSorted().join(" ") };
   return { ...host, metadata: { ...host.metadata, annotations } };
 }
@@ -70,4 +69,30 @@ export function withFieldsOf(live: Host, listed: Host): Host {
   };
   const metadata = { ...live.metadata, labels: unlessEmpty(merged("labels")), annotations: unlessEmpty(annotations) };
   return defined({ ...live, metadata, spec: live.spec === undefined ? unlessEmpty(spec) : spec });
+}
+
+export interface Difference {
+  /** Such as `match` or `nodeLabels`. The Host's own labels are `labels`. */
+  readonly section: string;
+  readonly key: string;
+  readonly old: string | undefined;
+  readonly planned: string | undefined;
+}
+
+/** Each field that an inventory can give, and that differs. */
+export function differences(live: Host, planned: Host): Difference[] {
+  const [before, after] = [live, planned].map((host): Record<string, Section> => {
+    const sections = sectionsOf(host);
+    const taints = Object.entries(sections.taints).map(([id, { value = "" }]) => [id, value] as const);
+    return { ...sections, match: host.spec?.match ?? {}, taints: Object.fromEntries(taints) };
+  });
+  return Object.entries(after ?? {}).flatMap(([name, section]) => sectionDifferences(name, before?.[name] ?? {}, section));
+}
+
+export function sectionDifferences(section: string, before: Section, after: Section): Difference[] {
+  const text = (value: unknown) => (typeof value === "string" ? value : JSON.stringify(value));
+  const [olds, news] = [new Map(Object.entries(before)), new Map(Object.entries(after))];
+  return [...new Set([...olds.keys(), ...news.keys()])]
+    .map((key) => ({ section, key, old: text(olds.get(key)), planned: text(news.get(key)) }))
+    .filter(({ old, planned }) => old !== planned);
 }

@@ -2,13 +2,14 @@
 import * as v from "valibot";
 import { type Host, HostSpec, Pin } from "../api/host.ts";
 import { recordedPin } from "../host/pin.ts";
+import { Exact } from "./exact.ts";
 
 export const DECISIONS = ["blocked", "approval", "replacement", "retired"] as const;
 
-export const State = v.strictObject({ ...v.pick(HostSpec, DECISIONS).entries, pin: v.optional(Pin) });
+export const State = v.strictObject({ ...v.pick(HostSpec, DECISIONS).entries, pin: v.optional(Pin), exact: v.optional(Exact) });
 export type State = v.InferOutput<typeof State>;
 
-export function decisionsOf(host: Host): State {
+export function savedState(host: Host): State {
   const { blocked, approval, replacement, retired } = host.spec ?? {};
   return defined({ blocked, approval, replacement, retired, pin: recordedPin(host) });
 }

@@ -12,7 +12,8 @@ import {
   type Table,
   tooManyHosts,
 } from "./columns.ts";
-import { DECISIONS } from "./state.ts";
+import { isBackedUpKind, whyDamaged } from "./objects.ts";
+import { DECISIONS, unlessEmpty } from "./state.ts";
 
 const SPEC_FIELDS = new Set<string>(["match", "role", "nodeLabels", "taints", ...DECISIONS]);
 
@@ -22,11 +23,18 @@ export function readYaml(bytes: Buffer, file: string): Table {
   const documents = yamlDocuments(text, file);
   if (documents.length === 0) throw new InputError(`${file} is empty`);
   const entries = documents.flatMap((document) => entriesOf(document, file));
-  if (entries.length > MAX_INVENTORY_HOSTS) throw tooManyHosts(file);
-  const rows = entries.map((entry, index): Row => {
+  const isObject = (entry: unknown): entry is Mapping => isMapping(entry) && isBackedUpKind(entry);
+  const objects = entries.filter(isObject);
+  if (entries.length - objects.length > MAX_INVENTORY_HOSTS) throw tooManyHosts(file);
+  const isExport = documents.every((document) => dig(document, "kind") === "List") ? "exact" : undefined;
+  const rows = entries.flatMap((entry, index): Row | [] => {
     const place = `entry ${index + 1}`;
+    if (isObject(entry)) {
+      const problem = whyDamaged(entry);
+      return problem === undefined ? [] : { place, cells: {}, problems: [problem] };
+    }
     if (!isMapping(entry)) return { place, cells: {}, problems: ['must be a mapping, such as "name: w07"'] };
-    if ("metadata" in entry || "kind" in entry) return { place, ...hostRow(entry) };
+    if ("metadata" in entry || "kind" in entry) return { place, isExport, ...hostRow(entry) };
     const cells: Row["cells"] = {};
     for (const [key, value] of Object.entries(entry)) {
       const column = columnOf(key);
@@ -35,7 +43,7 @@ export function readYaml(bytes: Buffer, file: string): Table {
     }
     return { place, cells, problems: repeatedColumns(Object.keys(entry)) };
   });
-  return { rows, ignored: [...ignored] };
+  return { rows, objects, ignored: [...ignored] };
 }
 
 function entriesOf(document: unknown, file: string): unknown[] {
@@ -64,7 +72,7 @@ function hostRow(host: Mapping): Omit<Row, "place"> {
     taints: dig(spec, "taints"),
     hostLabels: dig(metadata, "labels"),
     hostAnnotations: dig(metadata, "annotations"),
-    rollcallState: { ...pick(spec, DECISIONS), pin },
+    rollcallState: unlessEmpty({ ...pick(spec, DECISIONS), pin }) ?? (status ? {} : undefined),
   };
   const problems = [
     ...strayFields("", host, (key) => ["apiVersion", "kind", "metadata", "spec", "status"].includes(key)),

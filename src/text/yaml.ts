@@ -1,4 +1,5 @@
 import {
+  DEFAULT_SCALAR_STYLE_RULES,
   defineScalarTag,
   dump,
   DUMP_SCHEMA,
@@ -7,6 +8,8 @@ import {
   mergeTag,
   NOT_RESOLVED,
   nullCoreTag,
+  SCALAR_STYLE,
+  type ScalarStyleRule,
   YAMLException,
 } from "js-yaml";
 import { InputError } from "../api/input-error.ts";
@@ -29,11 +32,32 @@ const WRITING = DUMP_SCHEMA.withTags(plainScalars(/^[-+.]*\d[-+.\w]*$/, Number))
 const READING = FAILSAFE_SCHEMA.withTags(
   nullCoreTag,
   mergeTag,
-  plainScalars(/^(true|false|0|-?[1-9]\d{0,14})$/, JSON.parse),
+  plainScalars(/^(true|false|0|-?[1-9]\d{0,14}|-?(0|[1-9]\d{0,7})\.\d{0,5}[1-9])$/, JSON.parse),
 );
 
+/** What a terminal must not be sent. Written as escapes, these characters survive being printed. */
+const INVISIBLE = /(?!\n)[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu;
+
+const STYLE_RULES: readonly ScalarStyleRule[] = [
+  (layout) => {
+    if (layout.node.value.search(INVISIBLE) !== -1) layout.style = SCALAR_STYLE.DOUBLE_QUOTED;
+  },
+  ...Object.values(DEFAULT_SCALAR_STYLE_RULES),
+];
+
 export function yamlText(data: unknown): string {
-  return dump(data, { schema: WRITING, lineWidth: -1, noRefs: true, skipInvalid: true, quoteStyle: "double" });
+  const layout = { lineWidth: -1, quoteStyle: "double", scalarStyleRules: STYLE_RULES } as const;
+  const text = dump(data, { schema: WRITING, noRefs: true, skipInvalid: true, ...layout });
+  return text.replace(INVISIBLE, (character) => `\\U${hex(character.codePointAt(0), 8)}`);
+}
+
+export function jsonText(data: unknown): string {
+  const escaped = (character: string) => character.replace(/[^]/g, (unit) => `\\u${hex(unit.charCodeAt(0), 4)}`);
+  return JSON.stringify(data, undefined, 2).replace(INVISIBLE, escaped);
+}
+
+function hex(code = 0, digits: number): string {
+  return code.toString(16).padStart(digits, "0");
 }
 
 /** The documents of a file, without the empty ones. An error never quotes the file, which may hold a pull secret. */

@@ -2,7 +2,7 @@ import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
-import { bundle } from "../lab/cluster/rollcall.ts";
+import { bundle, CLI_NODE } from "../lab/cluster/rollcall.ts";
 import { runProcess } from "../lab/support/processes.ts";
 
 const dir = await mkdtemp(join(tmpdir(), "rollcall-limits-"));
@@ -11,11 +11,11 @@ afterAll(() => rm(dir, { recursive: true }));
 /** Runs the CLI with a heap that is too small to parse any of these files. */
 async function capped(file, content, ...args) {
   await writeFile(join(dir, file), content);
-  return runProcess([process.execPath, "--max-old-space-size=128", bundle("rollcall"), ...args], { cwd: dir });
+  return runProcess([CLI_NODE, "--max-old-space-size=128", bundle("rollcall"), ...args], { cwd: dir });
 }
 
 const thirtyMB = (piece) => piece.repeat(30e6 / piece.length);
-const level = (n) => `l${n + 1}: &l${n + 1} [${Array(9).fill(`*l${n}`)}]\n`;
+const level = (n) => `l${n + 1}: &l${n + 1} [${Array(9).fill(`*l${n}`).join()}]\n`;
 const BOMB = `l0: &l0 [lol]\n${Array.from({ length: 12 }, (_, n) => level(n)).join("")}`;
 const HOST = "apiVersion: rollcall.internal/v1alpha1\nkind: Host\nmetadata: { name: w01 }\n";
 
@@ -39,4 +39,10 @@ test.each([
 test("an alias bomb in install-config.yaml is refused", async () => {
   const outcome = await capped("install-config.yaml", `${BOMB}baseDomain: *l12\n`, "render", "--dir", ".");
   expect(outcome).toMatchObject({ exitCode: 2, stderr: expect.stringMatching(/install-config.yaml.*aliases/) });
+});
+
+test("an alias bomb in a kubeconfig is refused", async () => {
+  const kubeconfig = `${BOMB}users: [{ name: u, user: { token: *l12 } }]\n`;
+  const outcome = await capped("kubeconfig", kubeconfig, "--kubeconfig=kubeconfig", "inventory", "export");
+  expect(outcome).toMatchObject({ exitCode: 1, stderr: expect.stringMatching(/kubeconfig.*aliases/) });
 });

@@ -1,11 +1,12 @@
 import { parse } from "csv-parse/sync";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import type { Host } from "../../src/api/host.ts";
 import { InputError } from "../../src/api/input-error.ts";
-import { backupOf, csvBackup, hostList } from "../../src/inventory/export.ts";
+import { backupText, objectList } from "../../src/inventory/export.ts";
 import { neverAdmitted, readInventory } from "../../src/inventory/inventory.ts";
+import { printable } from "../../src/runtime/text.ts";
 import { yamlText } from "../../src/text/yaml.ts";
+import { anyHosts, essenceOf } from "../lab/hosts/any-host.ts";
 
 const read = (text: string | Buffer, file = "hosts.csv") => readInventory(Buffer.from(text), file);
 const hostsOf = (text: string | Buffer, file?: string) => read(text, file).entries.map(({ host }) => host);
@@ -67,8 +68,8 @@ Pos;Host Name;Service Tag;MAC Address (NIC 1);MAC (iDRAC);ROLE;Rack No.;Node Lab
       "-",
     ],
     ["YAML rows", flat, "hosts.yaml"],
-    ["a List on standard input", yamlText(hostList(hostsOf(CLEAN))), "-"],
-    ["a JSON List", JSON.stringify(hostList(hostsOf(CLEAN))), "hosts.json"],
+    ["a List on standard input", yamlText(objectList(hostsOf(CLEAN))), "-"],
+    ["a JSON List", JSON.stringify(objectList(hostsOf(CLEAN))), "hosts.json"],
     ["one document for each Host", `${hostsOf(CLEAN).map(yamlText).join("---\n")}---\n`, "hosts.yml"],
   ])("%s", (_, text, file) => expect(hostsOf(text, file)).toEqual(hostsOf(CLEAN)));
 
@@ -144,29 +145,28 @@ test("an entry with no proof in admitBy is pointed out", () => {
   expect(neverAdmitted(entries, ["Serial", "MAC"])).toHaveLength(1);
 });
 
-test("any printable serial survives a backup in either form, and no CSV cell is a formula", () => {
-  const serials = fc
-    .tuple(fc.constantFrom("", "=", "+", "-", "@", "'", '="', "0O", "#"), fc.stringMatching(/^[!-`{-~]{0,8}$/))
-    .map(([start, rest]) => `${start}${rest}Z9`);
-  const pin = {
-    keyFingerprint: `SHA256:${"k".repeat(43)}`,
-    admittedBy: "Serial",
-    admittedAt: "2026-01-01T00:00:00Z",
-  } as const;
+test("whatever Hosts a cluster holds survive a backup in any format, and no CSV cell is a formula", () => {
+  const none = { retirements: [], config: undefined, pools: [] };
   fc.assert(
-    fc.property(serials, (serial) => {
-      const spec = { match: { serial }, blocked: true, retired: [{ serial: `;${serial}` }], nodeLabels: { on: "no" } };
-      const metadata = { name: "w01", labels: { team: "007" }, annotations: { note: "a\nb, é" } };
-      const host: Host = { metadata, spec, status: { ...pin, phase: "Joined" } };
-      const csv = csvBackup([host]);
-      for (const cell of parse(csv).flat()) expect(cell).not.toMatch(/^[-=+@]/);
-      for (const [restored] of [hostsOf(csv), hostsOf(yamlText(hostList([backupOf(host)])), "backup.yaml")]) {
-        expect(restored?.metadata).toMatchObject(metadata);
-        expect([restored?.spec, restored?.status]).toEqual([spec, pin]);
-      }
+    fc.property(anyHosts(0, 4), fc.constantFrom("csv", "yaml", "json"), (hosts, format) => {
+      const text = backupText(hosts, none, format).split("\n").map(printable).join("\n");
+      if (format === "csv") for (const cell of parse(text).flat()) expect(cell).not.toMatch(/^[-=+@]/);
+      expect(hostsOf(text, "-").map(essenceOf)).toEqual(hosts.map(essenceOf));
     }),
-    { seed: 3, numRuns: 200 },
+    { seed: 3, numRuns: 600 },
   );
+});
+
+test("a backup in CSV can be edited, and what is edited is checked", () => {
+  const hosts = [{ metadata: { name: "w01" }, spec: { match: { serial: "cz1" } } }];
+  const text = backupText(hosts, { retirements: [], config: undefined, pools: [] }, "csv");
+  expect(hostsOf(text.replace("w01,cz1", "w01,cz2"))[0].spec.match).toEqual({ serial: "CZ2" });
+  expect(refusal(text.replace("w01,cz1", "w01,1.2E+11")).join()).toContain("a spreadsheet rewrote");
+});
+
+test("a backup by release 0.1.0 may hold a placeholder, and a serial that a renamed node had", () => {
+  const text = 'name,serial,rollcallState\nold,S1,"{""blocked"":true}"\nnew,S1,\nw03,Default string,\n';
+  expect(hostsOf(text).map(({ spec }) => spec.match.serial)).toEqual(["S1", "S1", "Default string"]);
 });
 
 test("any text is either read or refused as input", () => {

@@ -1,8 +1,9 @@
 import type { Command } from "commander";
 import { DEFAULT_ADMIT_BY } from "../../api/config.ts";
-import { HOSTS, type Proof } from "../../api/host.ts";
+import type { Proof } from "../../api/host.ts";
 import { counted } from "../../text/lists.ts";
 import { clusterOf, command } from "../ui/command.ts";
+import { type ConfirmOptions, withConfirmOptions } from "../ui/confirm.ts";
 import { admitByOption } from "../ui/options.ts";
 import { type DataFormat, outputOption, print, printData, printLines, warn } from "../ui/terminal.ts";
 
@@ -22,7 +23,7 @@ export function inventoryCommand(): Command {
     "rollcall inventory apply hosts.csv --dry-run",
     "rollcall inventory apply backup.yaml",
   ]);
-  const backup = command("export", "Print every Host with its pin and decisions, as a backup", [
+  const backup = command("export", "Print the Hosts, Retirements, HostPools and the policy, as a backup", [
     "rollcall inventory export > backup.yaml",
     "rollcall inventory export -o csv > hosts.csv",
   ]);
@@ -32,31 +33,31 @@ export function inventoryCommand(): Command {
     "rollcall inventory apply hosts.csv",
   ])
     .addCommand(check.addOption(admitByOption()).addOption(outputOption("json", "yaml")).action(runCheck))
-    .addCommand(apply.option("--dry-run", "show what would change and change nothing").action(runApply))
+    .addCommand(withConfirmOptions(apply).action(runApply))
     .addCommand(backup.addOption(outputOption("yaml", "json", "csv").default("yaml")).action(runExport))
     .addCommand(sample.action(() => printLines(SAMPLE)));
 }
 
 async function runCheck(file: string, options: { admitBy?: Proof[]; output?: DataFormat }): Promise<void> {
-  const { loadInventory } = await import("../ui/inventory-file.ts");
+  const { readInventoryFile } = await import("../ui/inventory-file.ts");
   const { neverAdmitted } = await import("../../inventory/inventory.ts");
-  const { hostList } = await import("../../inventory/export.ts");
-  const entries = await loadInventory(file);
-  warn(neverAdmitted(entries, options.admitBy ?? DEFAULT_ADMIT_BY));
-  if (options.output) printData(hostList(entries.map(({ host }) => host)), options.output);
+  const { objectList } = await import("../../inventory/export.ts");
+  const { inOrder } = await import("../../inventory/objects.ts");
+  const { entries, objects } = await readInventoryFile(file);
+  warn(neverAdmitted(entries, options.admitBy ?? objects.config?.spec?.admitBy ?? DEFAULT_ADMIT_BY));
+  const hosts = entries.map(({ host }) => host);
+  if (options.output) printData(objectList(inOrder(objects, hosts)), options.output);
   else print(`${counted(entries.length, "host")}, no errors`);
 }
 
-async function runApply(file: string, { dryRun = false }: { dryRun?: boolean }, running: Command): Promise<void> {
-  const { loadInventory } = await import("../ui/inventory-file.ts");
+async function runApply(file: string, options: ConfirmOptions, running: Command): Promise<void> {
+  const { readInventoryFile } = await import("../ui/inventory-file.ts");
   const { applyInventory } = await import("./apply.ts");
-  const entries = await loadInventory(file);
-  await applyInventory(clusterOf(running), entries, dryRun);
+  const inventory = await readInventoryFile(file);
+  await applyInventory(clusterOf(running), inventory, options);
 }
 
 async function runExport({ output }: { output: DataFormat | "csv" }, running: Command): Promise<void> {
-  const { backupOf, csvBackup, hostList } = await import("../../inventory/export.ts");
-  const hosts = await clusterOf(running).list(HOSTS);
-  if (output === "csv") printLines(csvBackup(hosts).trimEnd().split("\n"));
-  else printData(hostList(hosts.map(backupOf)), output);
+  const { exportInventory } = await import("./export.ts");
+  await exportInventory(clusterOf(running), output);
 }

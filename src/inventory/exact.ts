@@ -1,0 +1,31 @@
+/**
+ * The API server accepts more than an inventory's cells do: a placeholder serial, a MAC in capitals, a Host named
+ * `total`. A backup must bring such values back as they were, so it gives them exactly, and they skip the cell's checks.
+ */
+import * as v from "valibot";
+import { LabelKey, Labels, LabelValue, Taints } from "../api/fields.ts";
+import { Match } from "../api/host.ts";
+import type { Taint } from "../api/objects.ts";
+
+/** What the API server accepts for each column. */
+export const Exact = v.partial(
+  v.object({
+    name: v.pipe(v.string(), v.maxLength(253), v.regex(/^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/)),
+    ...Match.entries,
+    labels: Labels,
+    taints: Taints,
+    hostLabels: v.record(LabelKey, LabelValue),
+  }),
+);
+export type Exact = v.InferOutput<typeof Exact>;
+
+export function isExact(column: string, cell: unknown): boolean {
+  return column in Exact.entries && v.is(Exact.entries[column as keyof Exact], cell);
+}
+
+/** A value as a CSV cell shows it. */
+export function cellOf(value: Exact[keyof Exact] = ""): string {
+  if (typeof value === "string") return value.replace(/[^ -~]/g, "?").trim();
+  const taintText = ({ key, value, effect }: Taint) => `${key}${value ? `=${value}` : ""}:${effect}`;
+  return (Array.isArray(value) ? value.map(taintText) : Object.entries(value).map((pair) => pair.join("="))).join(",");
+}

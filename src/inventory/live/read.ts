@@ -1,0 +1,55 @@
+/** Reads what a plan or a backup needs from a cluster. */
+import { CONFIGS } from "../../api/config.ts";
+import { HOSTS } from "../../api/host.ts";
+import { CONFIG_NAME, NAMESPACE, REMOVED_HOSTS_NAME } from "../../api/names.ts";
+import type { Machine, Node } from "../../api/objects.ts";
+import { CONFIG_MAPS, NODES } from "../../api/resources.ts";
+import { RETIREMENTS } from "../../api/retirement.ts";
+import { machineKindOf } from "../../fleet/live/machine-kind.ts";
+import { trimNode } from "../../fleet/live/trim.ts";
+import { allRetirements } from "../../host/backup.ts";
+import { ignoring } from "../../kube/api-error.ts";
+import type { Kube } from "../../kube/client.ts";
+import { HOST_POOLS } from "../../pools/api/host-pool.ts";
+import type { Inventory } from "../inventory.ts";
+import type { Cluster } from "../plan/cluster.ts";
+import { type Plan, planInventory, reachesNodes } from "../plan/plan.ts";
+
+/** Machines and Nodes are most of a cluster's bytes, so they are read only if the inventory could affect them. */
+export async function readPlan(kube: Kube, inventory: Inventory): Promise<Plan> {
+  const own = await readOwnObjects(kube, []);
+  const plan = planInventory(inventory, own);
+  if (!reachesNodes(plan, own)) return plan;
+  const [machines, nodes] = await Promise.all([listMachines(kube), listNodes(kube)]);
+  const retirements = allRetirements({ records: own.retirements, hosts: [], machines, removed: undefined });
+  return planInventory(inventory, { ...own, retirements, machines, nodes });
+}
+
+export function readBackup(kube: Kube): Promise<Cluster> {
+  return readOwnObjects(kube, listMachines(kube));
+}
+
+/** A backup is often taken just before an upgrade, so a kind that is not installed yet counts as empty. */
+async function readOwnObjects(kube: Kube, someMachines: Machine[] | Promise<Machine[]>): Promise<Cluster> {
+  const [hosts, config, pools, records = [], removed, machines] = await Promise.all([
+    kube.list(HOSTS),
+    kube.get(CONFIGS, { name: CONFIG_NAME }),
+    kube.list(HOST_POOLS).catch(ignoring(404)),
+    kube.list(RETIREMENTS).catch(ignoring(404)),
+    kube.get(CONFIG_MAPS, { namespace: NAMESPACE, name: REMOVED_HOSTS_NAME }),
+    someMachines,
+  ]);
+  const retirements = allRetirements({ records, hosts, machines, removed });
+  return { hosts, config, pools, retirements, machines, nodes: [] };
+}
+
+async function listMachines(kube: Kube): Promise<Machine[]> {
+  const kind = await machineKindOf(kube);
+  return (await kube.list(kind, { namespace: kind.namespace }).catch(ignoring(404))) ?? [];
+}
+
+async function listNodes(kube: Kube): Promise<Node[]> {
+  const nodes: Node[] = [];
+  for await (const { items } of kube.pages(NODES)) nodes.push(...items.map(trimNode));
+  return nodes;
+}
