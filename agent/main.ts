@@ -63,7 +63,7 @@ async function main(): Promise<number> {
 }
 
 async function printFacts(disk: Disk): Promise<number> {
-  const { nodeName, hostname, addresses, hardware, mtu, sshHostKeys } = discoverFacts(disk);
+  const { nodeName, hostname, addresses, hardware, mtu, sshHostKeys } = await discoverFacts(disk);
   const [fqdn, inventory] = await Promise.all([discoverFqdn(disk, nodeName, addresses[0]), summariseHardware()]);
   const facts = { nodeName, hostname, fqdn, addresses, hardware, mtu: mtu && Number(mtu), sshHostKeys, inventory };
   return print(JSON.stringify(facts, (_, value: unknown) => value ?? null, 2));

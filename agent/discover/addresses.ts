@@ -1,59 +1,60 @@
-/** The addresses that kubelet will use: from its own settings, else from nodeip-configuration, else from the kernel. */
-import { type Address, type Family, familyOf, isUnspecified, parseAddress } from "../../src/net/address.ts";
+/** The addresses that kubelet will use: those that it is given, or else the one that it would choose. */
+import { type Address, type Family, familyOf, isUnspecified, parseAddress, unusableRange } from "../../src/net/address.ts";
+import { isInNetwork } from "../../src/net/network.ts";
 import type { Disk } from "../host/disk.ts";
-import { chooseAddress } from "./choose-address.ts";
-import { readAddresses, readDefaultRoutes } from "./kernel-network.ts";
-import type { KubeletFlags } from "./kubelet-unit.ts";
+import { type LinkAddress, readAddresses, readDefaultRoutes } from "./kernel-network.ts";
+import { lookUp } from "./resolver.ts";
 
 export interface NodeAddresses {
   /** Primary first. Empty while the host has no usable address. */
   readonly addresses: readonly Address[];
-  /** False while a family that the cluster uses has no address yet. */
+  /** False while there is no address, or only one that stands in for a late or lost one of the preferred family. */
   readonly isComplete: boolean;
+  /** Kubelet's own choice fell on a temporary or deprecated IPv6 address, which will not last. */
+  readonly isTemporary: boolean;
 }
 
-interface Stack {
-  readonly isDual: boolean;
-  /** Unset if nothing says which family comes first. */
-  readonly primary: Family | undefined;
+export interface KubeletSettings {
+  readonly nodeName: string;
+  readonly nodeIP: string | undefined;
 }
 
-const NODE_IP_FOLDER = "/run/nodeip-configuration";
+/** OVN puts this on the bridge that has the default route. It is the same on every node. */
+const OVN_MASQUERADE = "fd69::/112";
 
-/** `clusterFamilies` is the cluster's hint, and counts only where kubelet's unit says nothing. */
-export function discoverAddresses(disk: Disk, flags: KubeletFlags, clusterFamilies: readonly Family[]): NodeAddresses {
-  const hinted = flags.nodeIP === undefined ? clusterFamilies : [];
-  const isDual = flags.isDualStack || hinted.length > 1;
-  const given = parseList(flags.nodeIP ?? flags.environment.get(isDual ? "KUBELET_NODE_IPS" : "KUBELET_NODE_IP"));
-  const configured = given.filter((address) => !isUnspecified(address));
-  if (configured.length > 0) return { addresses: configured, isComplete: true };
+/** `clusterFamilies` says which families are worth waiting for. Empty means any. */
+export async function discoverAddresses(
+  disk: Disk,
+  { nodeName, nodeIP }: KubeletSettings,
+  clusterFamilies: readonly Family[],
+): Promise<NodeAddresses> {
+  const text = nodeIP ?? disk.read("/run/nodeip-configuration/primary-ip") ?? "";
+  const given = text.split(",").flatMap((part) => parseAddress(part) ?? []);
+  const specified = given.filter((address) => !isUnspecified(address));
+  if (specified.length > 0) return { addresses: specified, isComplete: true, isTemporary: false };
 
-  // `0.0.0.0` and `::` tell kubelet which family to prefer.
-  const [wildcard] = [...given, ...parseList(flags.environment.get("KUBELET_NODE_IP"))];
-  const primary = wildcard === undefined ? hinted[0] : familyOf(wildcard);
-  return fromNodeIPConfiguration(disk, isDual) ?? fromKernel({ isDual, primary });
+  // The rest is kubelet's NodeAddress setter, which takes one address even on a dual-stack cluster.
+  const literal = parseAddress(nodeName);
+  if (literal !== undefined) return { addresses: [literal], isComplete: true, isTemporary: false };
+  const preferred = given[0] === "::" ? "IPv6" : "IPv4";
+  const usable = readAddresses().filter(
+    ({ address, isEgressIP }) => !isEgressIP && !unusableRange(address) && !isInNetwork(address, OVN_MASQUERADE),
+  );
+  const named = (await lookUp(disk, nodeName)).flatMap((answer) => usable.filter(({ address }) => address === answer));
+  const candidates = named.length > 0 ? named : onDefaultRoutes(usable);
+  const chosen = candidates.find(({ address }) => familyOf(address) === preferred) ?? candidates[0];
+  if (chosen === undefined) return { addresses: [], isComplete: false, isTemporary: false };
+
+  const isPreferredInUse = clusterFamilies.length === 0 || clusterFamilies.includes(preferred);
+  const isStandIn = named.length === 0 && familyOf(chosen.address) !== preferred && isPreferredInUse;
+  return { addresses: [chosen.address], isComplete: !isStandIn, isTemporary: chosen.isTemporary };
 }
 
-/** It picks an address of each family whatever the cluster's stack, so its second one proves no use. */
-function fromNodeIPConfiguration(disk: Disk, isDual: boolean): NodeAddresses | undefined {
-  const picked = (file: string) => parseList(disk.read(`${NODE_IP_FOLDER}/${file}`))[0];
-  const primary = picked("primary-ip");
-  if (primary === undefined) return undefined;
-  const second = isDual ? picked(familyOf(primary) === "IPv4" ? "ipv6" : "ipv4") : undefined;
-  return { addresses: second === undefined ? [primary] : [primary, second], isComplete: true };
-}
-
-function fromKernel({ isDual, primary }: Stack): NodeAddresses {
-  const [links, routes] = [readAddresses(), readDefaultRoutes()];
-  const families: Family[] = primary === "IPv6" ? ["IPv6", "IPv4"] : ["IPv4", "IPv6"];
-  const [first, second] = families.map((family) => chooseAddress(family, links, routes));
-  const found = [first, second].filter((address) => address !== undefined);
-  if (isDual) return { addresses: found, isComplete: found.length === 2 };
-  if (first !== undefined) return { addresses: [first], isComplete: true };
-  // A SLAAC address must not stand in for an IPv4 address whose lease is late or lost.
-  return { addresses: primary === undefined ? found : [], isComplete: false };
-}
-
-function parseList(text = ""): Address[] {
-  return text.split(",").flatMap((part) => parseAddress(part) ?? []);
+/** For each default route in turn, the addresses of its family on its link and then on `lo`. */
+function onDefaultRoutes(usable: readonly LinkAddress[]): LinkAddress[] {
+  return readDefaultRoutes().flatMap((route) =>
+    [route.link, "lo"].flatMap((name) =>
+      usable.filter(({ link, address }) => link === name && familyOf(address) === route.family),
+    ),
+  );
 }

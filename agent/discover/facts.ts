@@ -1,35 +1,43 @@
-/** What the agent knows of its host without asking the network. Cheap enough to read again at every look for drift. */
+/** What the agent knows of its host. Cheap enough to read at every look for drift: it asks DNS only where kubelet does. */
 import { hostname } from "node:os";
-import type { Hardware } from "../../src/api/hardware.ts";
+import type { Board, Hardware } from "../../src/api/hardware.ts";
 import { MAX_AGENT_ANNOTATION_LENGTH } from "../../src/api/names.ts";
 import type { Family } from "../../src/net/address.ts";
 import type { Disk } from "../host/disk.ts";
 import { discoverAddresses, type NodeAddresses } from "./addresses.ts";
+import { discoverFormerBoard } from "./former-board.ts";
 import { discoverHardware, discoverMtu } from "./hardware.ts";
-import { readKubeletFlags } from "./kubelet-unit.ts";
+import { type KubeletFlags, readKubeletFlags } from "./kubelet-unit.ts";
 
 export interface Facts extends NodeAddresses {
   /** The name under which kubelet will register. */
   readonly nodeName: string;
   readonly hostname: string;
   readonly hardware: Hardware;
+  readonly formerBoard: Board | undefined;
   readonly mtu: string | undefined;
   /** Each as `<type> <base64>`. */
   readonly sshHostKeys: readonly string[];
 }
 
-export function discoverFacts(disk: Disk, clusterFamilies: readonly Family[] = []): Facts {
+export async function discoverFacts(disk: Disk, clusterFamilies: readonly Family[] = []): Promise<Facts> {
   const flags = readKubeletFlags(disk);
-  const { addresses, isComplete } = discoverAddresses(disk, flags, clusterFamilies);
+  const nodeName = discoverNodeName(disk, flags);
+  const found = await discoverAddresses(disk, { nodeName, nodeIP: flags.nodeIP }, clusterFamilies);
+  const hardware = discoverHardware(disk);
   return {
-    nodeName: normalise(flags.hostnameOverride ?? hostname()),
+    nodeName,
     hostname: normalise(hostname()),
-    addresses,
-    isComplete,
-    hardware: discoverHardware(disk),
-    mtu: addresses[0] && discoverMtu(addresses[0]),
+    ...found,
+    hardware,
+    formerBoard: discoverFormerBoard(disk, hardware),
+    mtu: found.addresses[0] && discoverMtu(found.addresses[0]),
     sshHostKeys: discoverSshHostKeys(disk),
   };
+}
+
+export function discoverNodeName(disk: Disk, flags: KubeletFlags = readKubeletFlags(disk)): string {
+  return normalise(flags.hostnameOverride ?? hostname());
 }
 
 function normalise(name: string): string {

@@ -1,22 +1,18 @@
 /** The host's identity and links, straight from sysfs: this is on the way to kubelet, and must need no program. */
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { MAX_MACS } from "../../src/api/enrolment.ts";
-import { type Hardware, parseSerial, parseUuid } from "../../src/api/hardware.ts";
+import type { Hardware } from "../../src/api/hardware.ts";
 import type { Address } from "../../src/net/address.ts";
 import { parseMac } from "../../src/net/mac.ts";
 import type { Disk } from "../host/disk.ts";
+import { discoverBoard } from "./board.ts";
 import { readAddresses } from "./kernel-network.ts";
 
-const DMI = "/sys/class/dmi/id";
 const LINKS = "/sys/class/net";
 const PERMANENT_ADDRESS = "0";
 
 export function discoverHardware(disk: Disk): Hardware {
-  return {
-    serial: parseSerial(disk.read(`${DMI}/product_serial`) ?? ""),
-    uuid: parseUuid(disk.read(`${DMI}/product_uuid`) ?? ""),
-    macs: permanentMacs(),
-  };
+  return { ...discoverBoard(disk), macs: permanentMacs() };
 }
 
 export function discoverMtu(address: Address): string | undefined {

@@ -1,57 +1,53 @@
-/** What kubelet will be started with, read from its unit as systemd would read it. */
-import type { Disk } from "../host/disk.ts";
+/** The name and addresses that kubelet is given on its command line. */
+import { COPIES, type Disk } from "../host/disk.ts";
+import { expandVariables, parseEnvironmentFile, splitAssignment, splitWords } from "./systemd-syntax.ts";
+import { type LoadedUnit, loadUnitFiles } from "./unit-files.ts";
 
 export interface KubeletFlags {
-  /** `--node-ip` with its variables expanded; unset if the unit has no such flag. */
+  /** Unset if the unit says nothing of it. Empty or a wildcard if it leaves the choice to kubelet. */
   readonly nodeIP: string | undefined;
-  /** OpenShift passes KUBELET_NODE_IPS in place of KUBELET_NODE_IP only on a dual-stack cluster. */
-  readonly isDualStack: boolean;
   readonly hostnameOverride: string | undefined;
-  readonly environment: ReadonlyMap<string, string>;
 }
-
-const UNIT = "/etc/systemd/system/kubelet.service";
 
 export function readKubeletFlags(disk: Disk): KubeletFlags {
-  const dropIns = disk.list(`${UNIT}.d`).filter((name) => name.endsWith(".conf"));
-  const texts = [UNIT, ...dropIns.map((name) => `${UNIT}.d/${name}`)].map((path) => disk.read(path) ?? "");
-  const settings = texts.flatMap(assignments);
-  /** An empty assignment clears the ones before it. */
-  const valuesOf = (key: string) => {
-    const values = settings.filter(([name]) => name === key).map(([, value]) => value);
-    return values.slice(values.lastIndexOf("") + 1);
-  };
-
+  const unit = readSavedUnit(disk) ?? loadUnitFiles(disk);
   // Whatever their order in the unit, files override Environment= lines.
-  const files = valuesOf("EnvironmentFile").map((path) => disk.read(path.replace(/^-/, "")) ?? "");
   const environment = new Map([
-    ...valuesOf("Environment").flatMap(words).flatMap(assignments),
-    ...files.flatMap(assignments).map(([name, value]) => [name, unquote(value)] as const),
+    ...unit.environment.flatMap(splitAssignment),
+    ...unit.environmentFiles.flatMap(parseEnvironmentFile),
   ]);
-  const command = valuesOf("ExecStart").join(" ");
-  const flag = (name: string) => [...command.matchAll(new RegExp(`--${name}[= ](\\S*)`, "g"))].at(-1)?.[1];
-  const expand = (text: string) =>
-    unquote(text).replace(/\$\{?(\w+)\}?/g, (_, name: string) => environment.get(name) ?? "");
-
-  const nodeIP = flag("node-ip");
+  const words = expandVariables(unit.command, environment).flatMap((word, index, all) =>
+    all[index - 1] === "-c" ? scriptWords(word, environment) : word,
+  );
+  // Without the flag, OpenShift's variable for it is believed: the unit may start a script that passes it on.
   return {
-    nodeIP: nodeIP === undefined ? undefined : expand(nodeIP),
-    isDualStack: nodeIP?.includes("KUBELET_NODE_IPS") ?? false,
-    hostnameOverride: expand(flag("hostname-override") ?? "${KUBELET_NODE_NAME}") || undefined,
-    environment,
+    nodeIP: lastFlag(words, "--node-ip") ?? environment.get("KUBELET_NODE_IP"),
+    hostnameOverride: (lastFlag(words, "--hostname-override") ?? environment.get("KUBELET_NODE_NAME")) || undefined,
   };
 }
 
-/** The `KEY=value` lines of a unit or an environment file, with comments dropped and continued lines joined. */
-function assignments(text: string): (readonly [string, string])[] {
-  const lines = text.replace(/^[ \t]*[#;].*\n?/gm, "").replace(/\\\r?\n/g, " ");
-  return [...lines.matchAll(/^[ \t]*(\w+)[ \t]*=(.*)$/gm)].map(([, key = "", value = ""]) => [key, value.trim()]);
+/** What `rollcall-agent copy` got from systemd: two properties as busctl's JSON, then each environment file in base64. */
+function readSavedUnit(disk: Disk): LoadedUnit | undefined {
+  const [execStart, environment, ...files] = disk.read(`${COPIES}/kubelet-unit`)?.split("\n") ?? [];
+  if (!execStart || !environment) return undefined;
+  const commands = (JSON.parse(execStart) as { data: [program: string, words: string[]][] }).data;
+  return {
+    command: commands.flatMap(([, words]) => words),
+    environment: (JSON.parse(environment) as { data: string[] }).data,
+    environmentFiles: files.map((file) => Buffer.from(file, "base64").toString()),
+  };
 }
 
-function words(text: string): string[] {
-  return (text.match(/(?:"[^"]*"|'[^']*'|[^\s"'])+/g) ?? []).map(unquote);
+/** The words of `sh -c SCRIPT`. A shell expands `$NAME` inside a word too. */
+function scriptWords(script: string, environment: ReadonlyMap<string, string>): string[] {
+  return splitWords(script.replace(/\$\{?(\w+)\}?/g, (_, name: string) => environment.get(name) ?? ""));
 }
 
-function unquote(text: string): string {
-  return text.replace(/"([^"]*)"|'([^']*)'/g, "$1$2");
+/** Kubelet takes `--flag=value` and `--flag value`, and underscores for dashes. */
+function lastFlag(words: readonly string[], flag: string): string | undefined {
+  const values = words.flatMap((word, index) => {
+    const [name, value] = splitAssignment(word)[0] ?? [word, words[index + 1] ?? ""];
+    return name.replaceAll("_", "-") === flag ? [value] : [];
+  });
+  return values.at(-1);
 }

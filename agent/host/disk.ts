@@ -2,6 +2,9 @@ import * as fs from "node:fs";
 import { dirname, join } from "node:path";
 import { errorCode } from "../../src/runtime/text.ts";
 
+/** Where the launcher copies what the container cannot see. */
+export const COPIES = "/run/rollcall-host";
+
 /** The host's files, under the folder that `--root` names. Writes are atomic and survive a power failure. */
 export class Disk {
   readonly #root: string;

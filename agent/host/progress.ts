@@ -27,14 +27,17 @@ const REWRITE_AFTER_MS = 1000;
 /** Says what the agent is doing: one log line for each change, and the same in the status file. */
 export class Progress {
   readonly #disk: Disk;
-  readonly #log: Log;
+  readonly log: Log;
   #current: State | undefined;
   #rewrite: NodeJS.Timeout | undefined;
+  #shown: string | undefined;
   fingerprint: string | undefined;
+  /** The TPM's ID, or why there is none. */
+  tpm: string | undefined;
 
   constructor(disk: Disk, log: Log) {
     this.#disk = disk;
-    this.#log = log;
+    this.log = log;
   }
 
   get current(): State | undefined {
@@ -42,14 +45,18 @@ export class Progress {
   }
 
   report(next: State): void {
-    if (JSON.stringify(next) === JSON.stringify(this.#current)) return;
+    const isNew = JSON.stringify(next) !== JSON.stringify(this.#current);
     this.#current = next;
     const headline = next.state === "Registered" ? next.state : `${next.state} (${next.reason})`;
-    this.#log[next.state === "Refused" ? "warn" : "info"](`${headline}: ${next.message}`, { key: this.fingerprint });
+    const level = next.state === "Refused" ? "warn" : "info";
+    if (isNew) this.log[level](`${headline}: ${next.message}`, { key: this.fingerprint });
     const lines = [`Rollcall: ${headline}`, `  ${next.message}`, `  key ${this.fingerprint ?? "not made yet"}`];
+    if (this.tpm !== undefined) lines.push(`  tpm ${this.tpm}`);
     // agetty expands backslash escapes in a banner.
     const text = lines.map((line) => `${line.replace(/[^ -~]|\\/g, "?")}\n`).join("");
-    this.#write(text, (error) => this.#log.warn(describeError(error)));
+    if (text === this.#shown) return;
+    this.#shown = text;
+    this.#write(text, (error) => this.log.warn(describeError(error)));
   }
 
   /** A state is reported only once, so a write that fails is repeated until it works or the state changes. */

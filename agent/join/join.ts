@@ -15,8 +15,9 @@ import type { Attempt } from "./attempt.ts";
 import { hostClient, readKubeconfig } from "./credentials.ts";
 import { fetchCertificate } from "./fetch-certificate.ts";
 import { obtainGrant } from "./obtain-grant.ts";
+import { takeName } from "./take-name.ts";
 
-const SECOND_FAMILY = { atMostMs: 10_000, lookEveryMs: 200 };
+const PREFERRED_FAMILY = { atMostMs: 10_000, lookEveryMs: 200 };
 
 export interface Registration {
   readonly grant: Omit<Grant, "token">;
@@ -39,6 +40,7 @@ export async function join(attempt: Attempt, afterwards?: Afterwards): Promise<R
     const kube = hostClient(config, credential, token);
     opened.push(kube);
 
+    await takeName(attempt, grant.nodeName);
     const facts = await awaitAddresses(attempt, grant.families);
     const fqdn = await discoverFqdn(disk, facts.nodeName, facts.addresses[0]);
     const annotated = await annotate(kube, grant, claimOf(facts, fqdn), signal);
@@ -47,7 +49,8 @@ export async function join(attempt: Attempt, afterwards?: Afterwards): Promise<R
     const registration = { grant, facts, serverNow: () => kube.transport.serverNow() };
     if (needsCertificate(disk, registration, rejected)) await fetchCertificate(attempt, kube, facts.nodeName);
     const refusal = findCondition(machine, CONDITIONS.addressesValid)?.message;
-    const message = `${facts.nodeName} at ${facts.addresses.join(", ")}${refusal ? `, although ${refusal}` : ""}`;
+    const doubt = refusal || (facts.isTemporary && "that address is temporary: set kubelet's node IP");
+    const message = `${facts.nodeName} at ${facts.addresses.join(", ")}${doubt ? `, although ${doubt}` : ""}`;
     progress.report({ state: "Registered", message });
     await afterwards?.(kube, grant, machine);
     return registration;
@@ -65,18 +68,18 @@ export function needsCertificate(disk: Disk, registration: Registration, rejecte
   return current.expiresAt <= serverNow() || current.pem === rejected?.pem;
 }
 
-/** Waits for a first address without end, since an empty claim is never right, and for the rest for a while. */
+/** Waits for a first address without end, since an empty claim is never right, and for the right family for a while. */
 async function awaitAddresses({ disk, progress, signal }: Attempt, families: readonly Family[]): Promise<Facts> {
   const began = performance.now();
   for (;;) {
-    const facts = discoverFacts(disk, families);
+    const facts = await discoverFacts(disk, families);
     const hasAddress = facts.addresses.length > 0;
-    if (facts.isComplete || (hasAddress && performance.now() - began > SECOND_FAMILY.atMostMs)) return facts;
+    if (facts.isComplete || (hasAddress && performance.now() - began > PREFERRED_FAMILY.atMostMs)) return facts;
     const message = hasAddress
       ? `only ${facts.addresses.join()} so far`
       : "no link with a default route has an address";
     progress.report({ state: "Waiting", reason: "AwaitingAddress", message });
-    await sleep(SECOND_FAMILY.lookEveryMs, signal);
+    await sleep(PREFERRED_FAMILY.lookEveryMs, signal);
     signal.throwIfAborted();
   }
 }

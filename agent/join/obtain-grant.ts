@@ -32,7 +32,7 @@ export async function obtainGrant(attempt: Attempt, config: KubeConfig, opened: 
   const hostKey = loadOrCreateHostKey(disk);
   progress.fingerprint = fingerprintOf(pointOf(hostKey));
   const client = readKubeletCertificate(disk, "client");
-  const statement = describeHost(disk, client);
+  const statement = await describeHost(disk, client);
   const enrolAs = async (credential: Credential) => {
     opened.push(credential.kube);
     return { credential, grant: await enrol(attempt, credential, hostKey, statement) };
@@ -46,13 +46,14 @@ export async function obtainGrant(attempt: Attempt, config: KubeConfig, opened: 
   }
 }
 
-function describeHost(disk: Disk, client: KubeletCertificate | undefined): Statement {
-  const { nodeName, addresses, hardware } = discoverFacts(disk);
+async function describeHost(disk: Disk, client: KubeletCertificate | undefined): Promise<Statement> {
+  const { nodeName, addresses, hardware, formerBoard } = await discoverFacts(disk);
   const serving = readKubeletCertificate(disk, "server");
   return {
     nodeName,
     address: addresses[0],
     hardware,
+    formerBoard,
     secret: disk.read(JOIN_SECRET)?.trim() || undefined,
     clientCertificateExpiresAt: client && timestamp(client.expiresAt),
     servingCertificateExpiresAt: serving && timestamp(serving.expiresAt),

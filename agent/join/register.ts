@@ -47,15 +47,16 @@ export async function register(options: RegisterOptions): Promise<Registration |
 /** A refusal may be about a name, an address or a credential that the host no longer has. */
 function watchForChange(disk: Disk, isRefused: () => boolean): { signal: AbortSignal; stop: () => void } {
   const changed = new AbortController();
-  const look = () => {
+  const look = async () => {
     try {
-      return JSON.stringify([discoverFacts(disk), readKubeletCertificate(disk, "client")?.expiresAt]);
+      return JSON.stringify([await discoverFacts(disk), readKubeletCertificate(disk, "client")?.expiresAt]);
     } catch (error) {
       return describeError(error);
     }
   };
   const before = look();
-  const timer = setInterval(() => isRefused() && look() !== before && changed.abort(), LOOK_FOR_CHANGE_EVERY_MS);
+  const compare = async () => isRefused() && (await look()) !== (await before) && changed.abort();
+  const timer = setInterval(() => void compare(), LOOK_FOR_CHANGE_EVERY_MS);
   return { signal: changed.signal, stop: () => clearInterval(timer) };
 }
 

@@ -28,8 +28,8 @@ export async function stayResident(options: RegisterOptions, log: Log): Promise<
 
   async function lookForDrift(): Promise<void> {
     // Where somebody else approved kubelet's first certificate, filing as the node is what pins its name.
-    if (last !== undefined && !isBusy && (hasDrifted(disk, last) || hasCredential(disk) !== hadCredential))
-      await checkIn();
+    if (last === undefined || isBusy) return;
+    if (hasCredential(disk) !== hadCredential || (await hasDrifted(disk, last))) await checkIn();
   }
 
   await checkIn();
@@ -51,12 +51,11 @@ function hasCredential(disk: Disk): boolean {
   return readKubeletCertificate(disk, "client") !== undefined;
 }
 
-/** Reads only local files and the kernel's tables. */
-function hasDrifted(disk: Disk, last: Registration): boolean {
-  const facts = discoverFacts(disk, last.grant.families);
-  // A lost lease is no new address. What is left stands until the host has something else to say.
-  const isOnlyLoss = !facts.isComplete && facts.addresses.every((address) => last.facts.addresses.includes(address));
-  const { addresses, isComplete, mtu } = last.facts;
-  const now = isOnlyLoss ? { ...facts, addresses, isComplete, mtu } : { ...facts, mtu: facts.mtu ?? mtu };
+async function hasDrifted(disk: Disk, last: Registration): Promise<boolean> {
+  const facts = await discoverFacts(disk, last.grant.families);
+  // A lost lease is no new address. The claim stands until the host has something better to say.
+  const isOnlyLoss = !facts.isComplete && (last.facts.isComplete || facts.addresses.length === 0);
+  const { addresses, isComplete, isTemporary, mtu } = last.facts;
+  const now = isOnlyLoss ? { ...facts, addresses, isComplete, isTemporary, mtu } : { ...facts, mtu: facts.mtu ?? mtu };
   return !isDeepStrictEqual(now, last.facts) || needsCertificate(disk, last);
 }

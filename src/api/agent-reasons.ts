@@ -1,8 +1,12 @@
 /** Why an agent waits, when the cause is on its own host. They show in its log and its banner, and nowhere else. */
 export const AGENT_REASONS = {
   AwaitingAddress: {
-    meaning: "No link with a default route has an address yet, or a second family is late.",
+    meaning: "Kubelet would find no address yet, or none of the cluster's IP family.",
     remedy: "ip address; ip route",
+  },
+  AwaitingHostname: {
+    meaning: "The host is still named localhost, and waits for the name from its Host or from DHCP.",
+    remedy: "journalctl -u rollcall-hostname; or hostnamectl set-hostname NAME",
   },
   APIUnreachable: {
     meaning: "The API server's name does not resolve, or it does not answer.",

@@ -1,7 +1,7 @@
 /** What a host and the controller say to each other inside a JoinRequest. */
 import type { Address, Family } from "../net/address.ts";
 import type { CertificateMode } from "./config.ts";
-import type { Hardware } from "./hardware.ts";
+import type { Board, Hardware } from "./hardware.ts";
 import type { MachineKind } from "./machine-kind.ts";
 
 export const MAX_MACS = 32;
@@ -13,6 +13,8 @@ export interface Statement {
   /** Shown to the operator who decides; the claim that counts is the one on the Machine. */
   readonly address?: Address | undefined;
   readonly hardware: Hardware;
+  /** Serial and UUID as release 0.1.0 read them, where that differs. */
+  readonly formerBoard?: Board | undefined;
   readonly secret?: string | undefined;
   readonly clientCertificateExpiresAt?: string | undefined;
   readonly servingCertificateExpiresAt?: string | undefined;
@@ -23,6 +25,8 @@ export interface Applicant extends Omit<Statement, "secret"> {
   readonly requester: string;
   readonly keyFingerprint: string;
   readonly hardwareDigests: string[];
+  /** Each set of digests under which this hardware may have been pinned. They are compared and never stored. */
+  readonly formerDigests?: readonly (readonly string[])[];
   readonly secretHash?: string | undefined;
   /** The one-time public key to which the answer is sealed. */
   readonly replyKey: { readonly x: string; readonly y: string };
@@ -34,6 +38,8 @@ export interface Grant {
   readonly token: string;
   /** Where its Machine is. */
   readonly machines: MachineKind;
+  /** The name to take, for a host that asked without one. */
+  readonly nodeName?: string | undefined;
   readonly certificates: CertificateMode | "None";
   /** The families of `machineNetworks`, in order. */
   readonly families: readonly Family[];

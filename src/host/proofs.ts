@@ -1,5 +1,6 @@
 /** Comparing what a host presents with what its Host expects. */
 import type { Applicant } from "../api/enrolment.ts";
+import { isSameUuid } from "../api/hardware.ts";
 import { type Approval, canonicalMatch, type Match, type Proof, PROOFS } from "../api/host.ts";
 import { NODE_USER_PREFIX } from "../api/names.ts";
 import { isRetired } from "./retirement.ts";
@@ -13,7 +14,7 @@ const FIELDS: Readonly<Record<Field, { proof: Proof; agrees: (listed: string, ap
   secretHash: { proof: "Secret", agrees: (listed, { secretHash }) => listed === secretHash },
   keyFingerprint: { proof: "Key", agrees: (listed, { keyFingerprint }) => listed === keyFingerprint },
   serial: { proof: "Serial", agrees: (listed, { hardware }) => listed === hardware.serial },
-  uuid: { proof: "UUID", agrees: (listed, { hardware }) => listed === hardware.uuid },
+  uuid: { proof: "UUID", agrees: (listed, { hardware }) => isSameUuid(listed, hardware.uuid) },
   mac: { proof: "MAC", agrees: (listed, { hardware }) => hardware.macs.includes(listed) },
 };
 
@@ -62,7 +63,7 @@ export function listedMatch(records: HostRecords): Match {
   const { host, retirements } = records;
   const entries = [...retiredBoards(records), ...(host?.spec?.retired ?? []).map(credentialsOf)];
   const isSpent = ([field, value]: [Field, string]) =>
-    entries.some((entry) => entry[field] === value) ||
+    entries.some((entry) => entry[field] === value || (field === "uuid" && isSameUuid(entry.uuid, value))) ||
     (field === "keyFingerprint" && isRetired(`key:${value}`, retirements)) ||
     (field === "secretHash" && isRetired(`secret:${value}`, retirements));
   return Object.fromEntries(fieldsOf(canonicalMatch(host?.spec?.match)).filter((field) => !isSpent(field)));
@@ -80,7 +81,7 @@ function retiredBoards(records: HostRecords): Match[] {
   if (boards.length === 0) return [];
   const [inUse, expected] = [identityOf(records), openReplacement(stateOf(records))?.serial];
   const isInUse = ({ serial = inUse.serial, uuid = inUse.uuid }: Match) =>
-    (serial ?? uuid) !== undefined && serial === inUse.serial && uuid === inUse.uuid;
+    (serial ?? uuid) !== undefined && serial === inUse.serial && (uuid === inUse.uuid || isSameUuid(uuid, inUse.uuid));
   return boards.filter((board) => !isInUse(board) && (expected === undefined || board.serial !== expected));
 }
 
@@ -92,13 +93,17 @@ export function isOnRetiredBoard(applicant: Applicant, records: HostRecords): bo
 }
 
 export function isRetiredUuid(uuid: string, records: HostRecords): boolean {
-  return retiredBoards(records).some((board) => board.uuid === uuid) && uuid !== identityOf(records).uuid;
+  return (
+    retiredBoards(records).some((board) => isSameUuid(board.uuid, uuid)) && !isSameUuid(uuid, identityOf(records).uuid)
+  );
 }
 
 /** With no digests on record, any hardware will do: the first check-in records them. */
-export function isSameHardware(recorded: readonly string[] | undefined, { hardwareDigests }: Applicant): boolean {
-  if (recorded === undefined || recorded.length + hardwareDigests.length === 0) return true;
-  return recorded.some((digest) => hardwareDigests.includes(digest));
+export function isSameHardware(recorded: readonly string[] | undefined, applicant: Applicant): boolean {
+  if (recorded === undefined) return true;
+  return [applicant.hardwareDigests, ...(applicant.formerDigests ?? [])].some(
+    (shown) => recorded.length + shown.length === 0 || recorded.some((digest) => shown.includes(digest)),
+  );
 }
 
 export function approves(approval: Approval | undefined, applicant: Applicant): boolean {

@@ -3,7 +3,7 @@ import { EmbeddedJWK } from "jose/jwk/embedded";
 import { compactVerify } from "jose/jws/compact/verify";
 import * as v from "valibot";
 import { type Applicant, MAX_MACS } from "../api/enrolment.ts";
-import { type Hardware, parseSerial, parseUuid } from "../api/hardware.ts";
+import { formerMarks, hardwareMarks, parseSerial, parseUuid } from "../api/hardware.ts";
 import type { JoinRequest } from "../api/join-request.ts";
 import { timestamp } from "../api/objects.ts";
 import { quote, type Refusal, refuse } from "../api/reasons.ts";
@@ -16,6 +16,7 @@ import { REQUEST_TYPE } from "./sign-request.ts";
 const Text = v.pipe(v.string(), v.maxLength(320));
 const Coordinate = v.pipe(v.string(), v.regex(/^[\w-]{43}$/));
 const PublicKey = v.object({ x: Coordinate, y: Coordinate });
+const Board = v.object({ serial: v.optional(Text), uuid: v.optional(Text) });
 const Header = v.object({ typ: v.literal(REQUEST_TYPE), jwk: PublicKey });
 
 const Time = v.pipe(
@@ -41,14 +42,14 @@ const Payload = v.pipe(
     ),
     address: v.optional(v.pipe(Text, v.transform(parseAddress))),
     hardware: v.object({
-      serial: v.optional(v.pipe(Text, v.transform(parseSerial))),
-      uuid: v.optional(v.pipe(Text, v.transform(parseUuid))),
+      ...Board.entries,
       macs: v.pipe(
         v.array(Text),
         v.maxLength(MAX_MACS),
         v.transform((macs) => macs.flatMap((mac) => parseMac(mac) ?? [])),
       ),
     }),
+    formerBoard: v.optional(Board),
     secret: v.optional(Text),
     clientCertificateExpiresAt: v.optional(Time),
     servingCertificateExpiresAt: v.optional(Time),
@@ -69,7 +70,7 @@ export async function verifyRequest(request: JoinRequest): Promise<Verdict> {
   const payload = v.safeParse(Payload, new TextDecoder().decode(signed.payload));
   if (!payload.success) return malformed("payload", payload.issues[0]);
 
-  const { name, secret, ...statement } = payload.output;
+  const { name, secret, hardware, formerBoard, ...statement } = payload.output;
   if (name !== request.metadata.name) return refuse("InvalidRequest", "it was signed for another JoinRequest");
   if (statement.requester !== request.spec?.requester) {
     return refuse("InvalidRequest", "it was signed for another requester");
@@ -77,7 +78,9 @@ export async function verifyRequest(request: JoinRequest): Promise<Verdict> {
   const applicant: Applicant = {
     ...statement,
     keyFingerprint: fingerprintOf(header.output.jwk),
-    hardwareDigests: digestHardware(statement.hardware, header.output.jwk),
+    hardware: { serial: parseSerial(hardware.serial ?? ""), uuid: parseUuid(hardware.uuid ?? ""), macs: hardware.macs },
+    hardwareDigests: digestMarks(hardwareMarks(hardware), header.output.jwk),
+    formerDigests: formerMarks(hardware, formerBoard).map((marks) => digestMarks(marks, header.output.jwk)),
     secretHash: secret === undefined ? undefined : hashSecret(secret),
   };
   return { ok: true, applicant };
@@ -100,9 +103,8 @@ function isOnCurve(point: Point): boolean {
 
 /**
  * The digests are copied to the Machine. Keying them with the public key, which is stored nowhere, keeps a reader of
- * Machines from trying serials against them. Links stand in only for a board that has neither serial nor UUID.
+ * Machines from trying serials against them.
  */
-function digestHardware({ serial, uuid, macs }: Hardware, key: Point): string[] {
-  const marks = serial === undefined && uuid === undefined ? macs : [JSON.stringify([serial, uuid])];
+function digestMarks(marks: readonly string[], key: Point): string[] {
   return marks.map((mark) => createHmac("sha256", spkiOf(key)).update(mark).digest("base64url").slice(0, 22));
 }

@@ -12,16 +12,22 @@ const kubeletUnit = (variable, environment = "") => ({
 });
 const SINGLE_STACK = kubeletUnit("KUBELET_NODE_IP", 'Environment="KUBELET_NODE_IP=0.0.0.0"');
 
-/** Answers every PTR query with the name, or with none drops them all. */
+const API_HOST = "192.0.2.1 api-int.lab.example.test\n";
+
+/** Answers every PTR query with the name, and an A query for the name with the address. With no name it drops all. */
 const NAMESERVER = `
   const socket = require("node:dgram").createSocket("udp4").bind(53, "127.0.0.1", () => console.log("listening"));
-  const name = process.argv[1];
+  const [, name, address] = process.argv;
   socket.on("message", (query, { port }) => {
     if (!name) return;
-    const data = Buffer.concat([...name.split("."), ""].map((label) => Buffer.from([label.length, ...Buffer.from(label)])));
-    const header = Buffer.concat([query.subarray(0, 2), Buffer.from("81800001000100000000", "hex")]);
+    const encoded = Buffer.concat([...name.split("."), ""].map((label) => Buffer.from([label.length, ...Buffer.from(label)])));
     const question = query.subarray(12, query.indexOf(0, 12) + 5);
-    socket.send(Buffer.concat([header, question, Buffer.from("c00c000c00010000003c00", "hex"), Buffer.of(data.length), data]), port);
+    const type = question.at(-3);
+    const isListed = type === 1 && address && question.indexOf(encoded) === 0;
+    const data = type === 12 ? encoded : isListed ? Buffer.from(address.split(".")) : undefined;
+    const header = Buffer.from([query[0], query[1], 0x81, 0x80, 0, 1, 0, data ? 1 : 0, 0, 0, 0, 0]);
+    const answer = data ? [0xc0, 12, 0, type, 0, 1, 0, 0, 0, 60, 0, data.length, ...data] : [];
+    socket.send(Buffer.concat([header, question, Buffer.from(answer)]), port);
   });`;
 
 describe.skipIf(lacks("root"))("on a real network", { concurrent: true, timeout: 90_000 }, () => {
@@ -82,10 +88,9 @@ describe.skipIf(lacks("root"))("on a real network", { concurrent: true, timeout:
 
   test("a resolver that drops every query neither stops the join nor takes a known FQDN away", async () => {
     const machine = await listed("a04", { addresses: ["192.0.2.104"] });
-    const hosts = "192.0.2.1 api-int.lab.example.test\n";
-    await machine.writeFiles({ "etc/hosts": `${hosts}192.0.2.104 a04.example.test a04\n` });
+    await machine.writeFiles({ "etc/hosts": `${API_HOST}192.0.2.104 a04.example.test a04\n` });
     expect(await machine.register()).toBe(0);
-    await machine.writeFiles({ "etc/hosts": hosts });
+    await machine.writeFiles({ "etc/hosts": API_HOST });
     await nameserver(machine);
     expect((await machine.facts()).fqdn).toBeNull();
     expect(await machine.register()).toBe(0);
@@ -108,19 +113,85 @@ describe.skipIf(lacks("root"))("on a real network", { concurrent: true, timeout:
     expect(await ips("a05")).toEqual(["192.0.2.105"]);
   });
 
-  test("a deprecated VIP never appears, whether it came first or last", async () => {
-    const machine = await listed(
-      "a06",
-      { addresses: ["2001:db8::5"] },
-      kubeletUnit("KUBELET_NODE_IP", 'Environment="KUBELET_NODE_IP=::"'),
-    );
-    await machine.inside.ipBatch([
-      "address change 2001:db8::5/64 dev eth0 nodad preferred_lft 0",
-      "address add 2001:db8::106/64 dev eth0 nodad",
-      "address add 2001:db8::6/64 dev eth0 nodad preferred_lft 0",
+  test.skipIf(lacks("containerd")).for([
+    {
+      kind: "a name that /etc/hosts puts on a second link",
+      name: "k01",
+      prepare: async (machine) => {
+        await machine.addLink({ link: "eth1", addresses: ["192.0.2.161"], defaultRoute: false });
+        await machine.writeFiles({ "etc/hosts": `${API_HOST}192.0.2.250 k01\n127.0.1.1 k01\n192.0.2.161 k01\n` });
+      },
+      expected: "192.0.2.161",
+    },
+    {
+      kind: "a name that DNS has under a search domain",
+      name: "k02",
+      prepare: async (machine) => {
+        await machine.addLink({ link: "eth1", addresses: ["192.0.2.162"], defaultRoute: false });
+        await machine.writeFiles({ "etc/resolv.conf": "search other.test example.test\nnameserver 127.0.0.1\n" });
+        await nameserver(machine, "k02.example.test", "192.0.2.162");
+      },
+      expected: "192.0.2.162",
+    },
+    {
+      kind: "an address on lo",
+      name: "k03",
+      prepare: (machine) =>
+        machine.inside.ipBatch([
+          "address add 192.0.2.163/32 dev lo",
+          "address flush dev eth0",
+          "route replace default via 192.0.2.1 dev eth0 onlink",
+        ]),
+      expected: "192.0.2.163",
+    },
+    {
+      kind: "a labelled address",
+      name: "k04",
+      prepare: (machine) =>
+        machine.inside.ipBatch([
+          "address flush dev eth0",
+          "address add 192.0.2.164/24 dev eth0 label eth0:1",
+          "route replace default via 192.0.2.1",
+        ]),
+      expected: "192.0.2.164",
+    },
+    {
+      kind: "two IPv6 addresses, the newer one deprecated",
+      name: "k05",
+      wildcard: "::",
+      prepare: (machine) =>
+        machine.inside.ipBatch([
+          "address add 2001:db8::155/64 dev eth0 nodad",
+          "address add 2001:db8::165/64 dev eth0 nodad preferred_lft 0",
+          "route add default via 2001:db8::1",
+        ]),
+      expected: "2001:db8::165",
+      remark: ", although that address is temporary: set kubelet's node IP",
+    },
+  ])("a real kubelet that is given no address chooses as the agent does: $kind", async (row) => {
+    const { name, prepare, expected, wildcard = "0.0.0.0", remark = "" } = row;
+    const unit = kubeletUnit("KUBELET_NODE_IP", `Environment=KUBELET_NODE_IP=${wildcard}`);
+    const machine = await listed(name, { addresses: [`192.0.2.15${name.at(-1)}`] }, unit);
+    await prepare(machine);
+    expect((await machine.agent("once").exited).stderr).toContain(`Registered: ${name} at ${expected}${remark} `);
+    await machine.startKubelet({ nodeIPs: [wildcard] });
+    await lab.phase(name, "Joined", 60_000);
+    await machine.stopKubelet();
+    expect((await lab.node(name)).status.addresses).toEqual([
+      { type: "InternalIP", address: expected },
+      { type: "Hostname", address: name },
     ]);
-    expect(await machine.register()).toBe(0);
-    expect(await ips("a06")).toEqual(["2001:db8::106"]);
+  });
+
+  test("an egress IP is not the host's address, even when no other is left", async () => {
+    const machine = await listed("a06", { addresses: ["192.0.2.106"] });
+    await machine.inside.ipBatch([
+      "address add 192.0.2.6/32 dev eth0 label eth0:eip",
+      "address add 192.0.2.16/32 dev eth0 label eth0ovn",
+      "address del 192.0.2.106/24 dev eth0",
+      "route replace default via 192.0.2.1 dev eth0 onlink",
+    ]);
+    expect((await machine.facts()).addresses).toEqual([]);
   });
 
   test("a live node with an egress IP, OVN's addresses and 250 veths reports what it did at first boot", async () => {
@@ -149,26 +220,22 @@ describe.skipIf(lacks("root"))("on a real network", { concurrent: true, timeout:
   });
 
   test.each([
-    ["a08", "2001:db8::108", "192.0.2.108/24", "", ["192.0.2.108", "2001:db8::108"]],
-    ["a09", "192.0.2.109", "2001:db8::109/64", "", ["192.0.2.109", "2001:db8::109"]],
-    ["a10", "192.0.2.110", "2001:db8::110/64", "Environment=KUBELET_NODE_IP=::", ["2001:db8::110", "192.0.2.110"]],
-  ])(
-    "dual stack: %s has %s and waits for %s, primary family first",
-    async (name, first, second, environment, expected) => {
-      const machine = await listed(name, { addresses: [first] }, kubeletUnit("KUBELET_NODE_IPS", environment));
-      const agent = machine.agent("once");
-      await agent.waitForOutput(/Waiting \(AwaitingAddress\)/);
-      expect(await ips(name)).toEqual([]);
-      await machine.ip("address", "add", second, "dev", "eth0", ...(second.includes(":") ? ["nodad"] : []));
-      expect((await agent.exited).exitCode).toBe(0);
-      expect(await ips(name)).toEqual(expected);
-    },
-  );
+    ["a08", "2001:db8::108", "192.0.2.108", ""],
+    ["a10", "192.0.2.110", "2001:db8::110", "Environment=KUBELET_NODE_IPS=::"],
+  ])("%s has %s and waits for %s, since kubelet prefers that family", async (name, first, second, environment) => {
+    const machine = await listed(name, { addresses: [first] }, kubeletUnit("KUBELET_NODE_IPS", environment));
+    const agent = machine.agent("once");
+    await agent.waitForOutput(/Waiting \(AwaitingAddress\)/);
+    expect(await ips(name)).toEqual([]);
+    await machine.addLink({ link: "eth1", addresses: [second] });
+    expect((await agent.exited).exitCode).toBe(0);
+    expect(await ips(name)).toEqual([second]);
+  });
 
-  test("dual stack: the wait for a family that never comes is bounded", async () => {
-    const machine = await listed("a11", { addresses: ["192.0.2.111"] }, kubeletUnit("KUBELET_NODE_IPS"));
+  test("the wait for a family that never comes is bounded", async () => {
+    const machine = await listed("a11", { addresses: ["2001:db8::111"] }, kubeletUnit("KUBELET_NODE_IPS"));
     expect(await machine.register()).toBe(0);
-    expect(await ips("a11")).toEqual(["192.0.2.111"]);
+    expect(await ips("a11")).toEqual(["2001:db8::111"]);
   });
 
   test("on an IPv4 cluster a SLAAC address is not reported, though nodeip-configuration picked it", async () => {

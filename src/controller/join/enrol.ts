@@ -4,6 +4,7 @@ import { type Host, HOSTS, type HostStatus, type Pin } from "../../api/host.ts";
 import { timestamp } from "../../api/objects.ts";
 import { newHost } from "../../host/copy.ts";
 import { withPin } from "../../host/pin.ts";
+import { isSameHardware } from "../../host/proofs.ts";
 import { approvalOf, type HostState, pinOf } from "../../host/state.ts";
 import { sealGrant } from "../../pki/sealed-grant.ts";
 import type { Admitted } from "../../registration/admission/admit.ts";
@@ -73,7 +74,7 @@ function recordAdmission({ recorder }: Context, host: Host, state: HostState, pi
       "Admitted",
       `pinned ${pin.keyFingerprint} by ${evidence}, filed as ${applicant.requester}`,
     );
-  } else if (before.hardwareDigests?.length && !before.hardwareDigests.some((d) => pin.hardwareDigests?.includes(d))) {
+  } else if (before.hardwareDigests?.length && !isSameHardware(before.hardwareDigests, applicant)) {
     recorder.action(subject, "HardwareAccepted", `pinned new hardware by the approval of ${approver}`);
   }
 }

@@ -1,5 +1,6 @@
 /** The last rows of the admission table: whether a key that nothing else vouches for proves itself for a Host. */
 import type { Applicant } from "../../api/enrolment.ts";
+import { isSameUuid } from "../../api/hardware.ts";
 import { canonicalMatch, type Host, type Match, type Proof } from "../../api/host.ts";
 import { type Refusal, refuse } from "../../api/reasons.ts";
 import type { Fleet } from "../../fleet/fleet.ts";
@@ -65,7 +66,7 @@ function notListed({ nodeName }: Applicant): Refusal {
 function sharesSerial({ hardware: { serial } }: Applicant, fleet: Fleet, { uuid }: Match = {}): boolean {
   const isListedApart = (other: Host) => {
     const listed = canonicalMatch(other.spec?.match);
-    return uuid !== undefined && listed.serial === serial && (listed.uuid ?? uuid) !== uuid;
+    return uuid !== undefined && listed.serial === serial && !isSameUuid(listed.uuid ?? uuid, uuid);
   };
   return serial !== undefined && !fleet.hostsWithSerial(serial).every(isListedApart);
 }
