@@ -17,6 +17,8 @@ spec:
         actions: [{ type: DaemonReload }, { type: Restart, restart: { serviceName: paths.target } }]
       - path: /usr/local/bin/rollcall-gate
         actions: [{ type: None }]
+      - path: /usr/local/bin/rollcall-hostname
+        actions: [{ type: None }]
       - path: /usr/local/bin/rollcall-kubelet-restart
         actions: [{ type: None }]
       - path: /usr/local/lib/rollcall/agent.js
@@ -32,9 +34,17 @@ spec:
         actions: [{ type: DaemonReload }, { type: Restart, restart: { serviceName: paths.target } }]
       - name: rollcall-banner.service
         actions: [{ type: DaemonReload }]
+      - name: rollcall-copy.service
+        actions: [{ type: DaemonReload }]
       - name: rollcall-gate.service
+        actions: [{ type: DaemonReload }]
+      - name: rollcall-hostname.path
+        actions: [{ type: DaemonReload }, { type: Restart, restart: { serviceName: paths.target } }]
+      - name: rollcall-hostname.service
         actions: [{ type: DaemonReload }]
       - name: rollcall-kubelet-restart.path
         actions: [{ type: DaemonReload }, { type: Restart, restart: { serviceName: paths.target } }]
       - name: rollcall-kubelet-restart.service
+        actions: [{ type: DaemonReload }]
+      - name: rollcall-pull.service
         actions: [{ type: DaemonReload }]

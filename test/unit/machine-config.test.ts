@@ -54,9 +54,9 @@ test("the bundle and every file in systemd/ reach a worker unchanged", () => {
   }
 });
 
-test.each(["master", "arbiter"])("the %s pool has no gate", (pool) => {
+test.each(["master", "arbiter"])("the %s pool has nothing that serves a new worker", (pool) => {
   const shipped = (config: Json) => [...unitNames(config), ...filePaths(config)];
-  expect(shipped(render({ pool }))).toEqual(shipped(render()).filter((name) => !name.includes("gate")));
+  expect(shipped(render({ pool }))).toEqual(shipped(render()).filter((name) => !/gate|hostname|pull/.test(name)));
   expect(unitNames(render())).toContain("rollcall-gate.service");
 });
 

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { mkdir, mkdtemp, readFile, rm } from "node:fs/promises";
+import { chmod, chown, mkdir, mkdtemp, readFile, realpath, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Json } from "../cluster/client.ts";
@@ -15,8 +15,15 @@ import { platformConfig, runIgnition } from "./ignition.ts";
 import { osImage } from "./os-image.ts";
 
 export interface BootedHostOptions extends Firmware {
-  readonly hostname: string;
+  /** With none, the host boots as localhost. */
+  readonly hostname?: string;
   readonly address: string;
+  /** Leaves the link without its address, for NetworkManager to lease. */
+  readonly dhcp?: boolean;
+  /** The properties at the root of its device tree, if it has one. */
+  readonly deviceTree?: Record<string, string>;
+  /** The terminal of a LabTpm, which the host has as /dev/tpmrm0. */
+  readonly tpmDevice?: string;
   /** Ignition configs, merged in order after the platform's own. */
   readonly configs: readonly Json[];
 }
@@ -30,10 +37,14 @@ interface Power {
 /** Where a booted host has Node.js, for `--node-path`. It is not on the PATH. */
 export const HOST_NODE_PATH = "/lab/node";
 
+/** The user and the group that own the TPM on RHCOS. */
+const TSS = 59;
+
 /** A host with a disk, provisioned by Ignition and booted by systemd, behind units with OpenShift's names. */
 export class BootedHost {
   readonly #inside: Namespaces;
   readonly #dir: string;
+  readonly #nspawnFlags: string[] = [];
   #power: Power | undefined;
 
   private constructor(inside: Namespaces, dir: string) {
@@ -47,16 +58,19 @@ export class BootedHost {
     const inside = await Namespaces.create(["net", "mount"]);
     const host = new BootedHost(inside, dir);
     network.onStop(() => host.#destroy());
-    await network.attach(inside, { addresses: [options.address] });
+    await network.attach(inside, { addresses: options.dhcp ? [] : [options.address] });
 
     for (const folder of ["upper", "work", "root", "containers"]) await mkdir(join(dir, folder));
     await writeFiles(join(dir, "upper"), {
       ...resolverFiles(),
       ...firmwareFiles(options, "lab/dmi/id"),
-      "lab/hostname": `${options.hostname}\n`,
+      ...(options.hostname && { "lab/hostname": `${options.hostname}\n` }),
       "etc/hostname": "localhost\n",
       "etc/selinux/config": "SELINUXTYPE=targeted\n",
     });
+    await writeFiles(join(dir, "upper/lab/firmware/devicetree/base"), options.deviceTree ?? {});
+    if (options.dhcp) host.#nspawnFlags.push("--capability=CAP_NET_ADMIN");
+    if (options.tpmDevice !== undefined) await host.#plugIn(options.tpmDevice);
     await writeFiles(join(dir, "upper/lab/node-ip"), nodeIpFiles([options.address]));
     await inside.mustRun(["sh", join(GUEST_FILES, "mount-disk.sh"), await osImage(), dir]);
 
@@ -82,6 +96,7 @@ export class BootedHost {
       `--bind-ro=${process.execPath}:${HOST_NODE_PATH}`,
       // podman's overlays cannot lie on the disk's own.
       `--bind=${this.#dir}/containers:/var/lib/containers`,
+      ...this.#nspawnFlags,
     ]);
     const power: Power = { nspawn, cgroups };
     this.#power = power;
@@ -130,6 +145,17 @@ export class BootedHost {
   async unit(name: string): Promise<Record<string, string>> {
     const lines = (await this.mustRun("systemctl", "show", name)).trim().split("\n");
     return Object.fromEntries(lines.map((line) => /^([^=]*)=(.*)$/.exec(line)!.slice(1)));
+  }
+
+  /** As on a real host, the device belongs to a user and a group of its own. */
+  async #plugIn(tpmDevice: string): Promise<void> {
+    await chown(tpmDevice, TSS, TSS);
+    await chmod(tpmDevice, 0o660);
+    this.#nspawnFlags.push(`--bind=${await realpath(tpmDevice)}:/dev/tpmrm0`);
+    // podman's --device makes a new node, and a terminal answers only through its own. So that one is laid over it.
+    await writeFiles(join(this.#dir, "upper"), {
+      "etc/containers/containers.conf.d/tpm.conf": '[containers]\nvolumes = ["/dev/tpmrm0:/dev/tpmrm0"]\n',
+    });
   }
 
   #command(argv: string[]): string[] {

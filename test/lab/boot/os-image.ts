@@ -7,7 +7,9 @@ import { mustRun } from "../support/processes.ts";
 export const BOOT_NEEDS = ["root", "debootstrap", "systemd-nspawn", "ignition"];
 
 // debootstrap cannot resolve podman's virtual dependency on a network stack, so netavark is named.
-const PACKAGES = "containerd,dbus,iproute2,netavark,openssl,podman,runc,systemd";
+// NetworkManager sets the hostname through polkit, which needs libpam-systemd. dnsmasq is a DHCP server for it.
+const PACKAGES =
+  "containerd,dbus,dnsmasq-base,iproute2,libpam-systemd,netavark,network-manager,openssl,podman,runc,systemd";
 
 /** A small Debian that stands in for RHCOS. Its systemd is 252, as on RHEL 9. */
 export async function osImage(): Promise<string> {

@@ -40,18 +40,19 @@ async function assembleImage() {
     config: { User: "1001", Env: ["PATH=/usr/bin"], Entrypoint: ["container-entrypoint"] },
     rootfs: { type: "layers", diff_ids: [layer.digest] },
   });
-  return { blobs, manifest: add("manifest.v1+json", { schemaVersion: 2, config, layers: [layer] }) };
+  return { blobs, layer, manifest: add("manifest.v1+json", { schemaVersion: 2, config, layers: [layer] }) };
 }
 
 export type Registry = Awaited<ReturnType<typeof startRegistry>>;
 
 /** A registry with one Node.js image, behind a proxy that wants a password and leads nowhere else. */
 export async function startRegistry(network: Network) {
-  const { blobs, manifest } = await assembleImage();
+  const { blobs, layer, manifest } = await assembleImage();
   const authority = createAuthority("lab-registry-ca");
   const registry = createHttpsServer(
     issueCertificate({ commonName: NAME, dnsNames: [NAME] }, authority),
-    ({ url = "" }, response) => {
+    async ({ url = "" }, response) => {
+      if (url.endsWith(layer.digest)) await lab.beforeLayer();
       const blob = url === "/v2/" ? "{}" : blobs.get(url.split("/").at(-1)!);
       if (url.includes("/manifests/")) response.setHeader("content-type", manifest.mediaType);
       response.writeHead(blob === undefined ? 404 : 200).end(blob);
@@ -67,6 +68,8 @@ export async function startRegistry(network: Network) {
     proxied: new Set<string>(),
     /** "refusing" answers with an error that repeats the credentials, as a careless proxy might. */
     state: "up" as "up" | "refusing" | "silent",
+    /** Called for each request of the image's one layer, which is sent once this resolves. */
+    beforeLayer: async (): Promise<unknown> => undefined,
     /** Ignition for a cluster with this proxy. NO_PROXY is left out, so that any use of it by the agent shows. */
     config: {
       ignition: { version: "3.2.0" },

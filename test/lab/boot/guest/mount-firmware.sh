@@ -8,3 +8,6 @@ cp -aT /sys/class "$copy" 2>/dev/null || true
 rm -rf "$copy/dmi"
 cp -R "$1" "$copy/dmi"
 mount --bind "$copy" /sys/class
+
+# A device tree, for a machine that has one beside its tables.
+if [ -d "$1/../firmware" ]; then mount --bind "$1/../firmware" /sys/firmware; fi
