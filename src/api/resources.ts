@@ -18,7 +18,6 @@ export function namespaced<T>(apiVersion: string, kind: string, plural?: string)
   return { ...clusterScoped<T>(apiVersion, kind, plural), namespaced: true };
 }
 
-export const MACHINES = namespaced<objects.Machine>("machine.openshift.io/v1beta1", "Machine");
 export const INFRASTRUCTURES = clusterScoped<objects.Infrastructure>("config.openshift.io/v1", "Infrastructure");
 export const CLUSTER_NETWORKS = clusterScoped<objects.ClusterNetwork>("config.openshift.io/v1", "Network");
 export const CLUSTER_VERSIONS = clusterScoped<objects.ClusterVersion>("config.openshift.io/v1", "ClusterVersion");

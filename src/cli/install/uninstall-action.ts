@@ -1,6 +1,9 @@
+import { BMC_NAMESPACE } from "../../api/bmc.ts";
 import { HOSTS } from "../../api/host.ts";
-import { CONTROLLER_NAME, hostRoleName, MACHINE_NAMESPACE } from "../../api/names.ts";
+import { HOST_MACHINES, type MachineKind } from "../../api/machine-kind.ts";
+import { CONTROLLER_NAME, hostRoleName } from "../../api/names.ts";
 import { LEASES, ROLE_BINDINGS, ROLES } from "../../api/resources.ts";
+import { machineKindOf } from "../../fleet/live/machine-kind.ts";
 import { titleOf } from "../../install/manifests/manifest.ts";
 import { poolOf } from "../../install/plan/install-plan.ts";
 import { earlierChoices } from "../../install/plan/upgrade.ts";
@@ -24,11 +27,14 @@ export async function uninstall(kube: Kube, options: ConfirmOptions): Promise<vo
   );
   if (installed.length === 0) return print("Rollcall is not installed in this cluster.");
   const hosts = (await kube.list(HOSTS).catch(ignoring(404))) ?? [];
+  const machines = await machineKindOf(kube);
   const pools = installed.filter(({ kind }) => kind === "MachineConfig").map(poolOf);
   const plan = [
     ...installed.map((object) => `delete ${titleOf(object)}`),
     `With them go ${counted(hosts.length, "Host")}, which "rollcall inventory export" saves, and the RollcallConfig, ` +
       'which "oc get rollcallconfig cluster -o yaml" shows.',
+    ...(machines === HOST_MACHINES ? ["The HostMachines go too, with the copies of the pins that they hold."] : []),
+    `Every Secret in ${BMC_NAMESPACE}, where the BMCs' passwords are kept, is deleted.`,
     "Every Node and Machine stays. Nothing will approve kubelet's certificates but the stock approver.",
     ...(found.length > installed.length
       ? [`The Retirement records and their CRD ${KEPT_CRD} stay, so that a new installation refuses what was retired.`]
@@ -43,7 +49,7 @@ export async function uninstall(kube: Kube, options: ConfirmOptions): Promise<vo
   const firstLate = installed.findIndex(({ kind }) => /^(ValidatingAdmission|CustomResource|Namespace)/.test(kind));
   const early = firstLate === -1 ? installed : installed.slice(0, firstLate);
   for (const object of early) await deleteManifest(kube, object);
-  await deleteHostRights(kube);
+  await deleteHostRights(kube, machines);
   await releaseMembers(kube, installed);
   const { namespace } = earlierChoices(installed);
   if (namespace !== undefined) await kube.delete(LEASES, { namespace, name: CONTROLLER_NAME });
@@ -53,9 +59,9 @@ export async function uninstall(kube: Kube, options: ConfirmOptions): Promise<vo
   if (pools.length > 0) print("Leave any NodeDisruptionPolicy entries for Rollcall until the pools have updated.");
 }
 
-async function deleteHostRights(kube: Kube): Promise<void> {
+async function deleteHostRights(kube: Kube, { namespace }: MachineKind): Promise<void> {
   for (const resource of [ROLE_BINDINGS, ROLES]) {
-    const all = await kube.list<{ metadata: { name: string } }>(resource, { namespace: MACHINE_NAMESPACE });
+    const all = await kube.list<{ metadata: { name: string } }>(resource, { namespace });
     const ours = all.filter(({ metadata }) => metadata.name.startsWith(hostRoleName("")));
     await inParallel(ours, ({ metadata }) => kube.delete(resource, metadata));
   }

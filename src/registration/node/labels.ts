@@ -2,7 +2,7 @@
 import * as v from "valibot";
 import { LabelKey, LabelValue, Taint as TaintSchema } from "../../api/fields.ts";
 import { type Host, type HostRole, ROLES } from "../../api/host.ts";
-import { isControlPlane, type Machine, type Node, type Taint } from "../../api/objects.ts";
+import { isArbiter, isControlPlane, type Machine, type Node, type Taint } from "../../api/objects.ts";
 import { quote, type Refusal, refuse } from "../../api/reasons.ts";
 import type { Policy } from "../../fleet/policy.ts";
 import { isProvedMaster } from "../../host/role.ts";
@@ -72,7 +72,10 @@ export function designNode({ node, machine, host, pool, policy, kept = [] }: Lab
   const { metadata, taints } = machine.spec ?? {};
   const aboveTier: (LabelSource | undefined)[] = [
     pool,
-    role && { kind: "role", name: `role ${role}`, labels: ROLE_LABELS[role] },
+    // With the control plane's label, an arbiter would be taken for a node that runs the API server.
+    role && !(role === "ControlPlane" && isArbiter(node))
+      ? { kind: "role", name: `role ${role}`, labels: ROLE_LABELS[role] }
+      : undefined,
     { kind: "host", name: "the Host", labels: host?.spec?.nodeLabels, taints: host?.spec?.taints },
     {
       kind: "machine",
