@@ -3,6 +3,7 @@ import { writeFileSync } from "node:fs";
 import { cpus, totalmem } from "node:os";
 import { parseArgs } from "node:util";
 import { benchAgent, benchResident, benchSizes } from "./agent.ts";
+import { benchDayOne } from "./day-one.ts";
 import { benchFleet } from "./fleet.ts";
 import { benchFlood } from "./flood.ts";
 import { benchHandover } from "./handover.ts";
@@ -41,6 +42,7 @@ const BENCHMARKS: Record<string, () => Figure[] | Promise<Figure[]>> = {
   handover: benchHandover,
   pools: benchPools,
   inventory: benchInventory,
+  "day-one": benchDayOne,
 };
 
 const unknown = positionals.filter((name) => !Object.hasOwn(BENCHMARKS, name));
