@@ -13,3 +13,8 @@ export async function readInputFile(path: string, maxBytes: number): Promise<Buf
   if (bytes.length > maxBytes) throw new InputError(`${path} is larger than the limit of ${maxBytes / MIB} MiB`);
   return bytes;
 }
+
+export async function readTextFile(path: string, maxBytes: number): Promise<string> {
+  const { decodeText } = await import("../../text/decode.ts");
+  return decodeText(await readInputFile(path, maxBytes));
+}
