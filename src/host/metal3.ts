@@ -4,10 +4,15 @@
  */
 import type { Machine, Node } from "../api/objects.ts";
 import { type Refusal, refuse } from "../api/reasons.ts";
+import { type Directory, ownerOf } from "./names.ts";
+import { isRetired, type Retirements } from "./retirement.ts";
+import { type HostState, isBlocked, knownPin } from "./state.ts";
 
-export const METAL3_PROVIDER_PREFIX = "baremetalhost:///";
+const METAL3_PROVIDER_PREFIX = "baremetalhost:///";
 
-export interface Metal3View {
+export interface Metal3View extends Directory {
+  readonly retirements: Retirements;
+  state(name: string): HostState;
   node(name: string): Node | undefined;
   /** The Machines of OpenShift's kind that list this address or name, or link a Node of it, where that kind is not ours. */
   foreignMachines(addressOrName: string): readonly Machine[];
@@ -20,8 +25,25 @@ export function checkMetal3(nodeName: string, view: Metal3View): Refusal | undef
     const { namespace, name } = machine.metadata;
     return refuse("ManagedByMetal3", `Metal3 manages ${nodeName}, through Machine ${namespace}/${name}`);
   }
-  if (!view.node(nodeName)?.spec?.providerID?.startsWith(METAL3_PROVIDER_PREFIX)) return undefined;
+  const node = view.node(nodeName);
+  if (!node?.spec?.providerID?.startsWith(METAL3_PROVIDER_PREFIX) || !isBelieved(node, view)) return undefined;
   return refuse("ManagedByMetal3", `Metal3 manages ${nodeName}, as its Node's providerID shows`);
+}
+
+/**
+ * A kubelet can give its own Node any providerID, and would escape its labels and its removal by that. So one counts only
+ * if the Node came without us and had it when we first looked, and never against a block or a removal.
+ */
+function isBelieved({ metadata }: Node, view: Metal3View): boolean {
+  const name = ownerOf(metadata.name, view);
+  const state = view.state(name);
+  if (isBlocked(state) || isRetired(`node:${metadata.name}`, view.retirements)) return false;
+  const pin = knownPin(state);
+  if (pin === undefined) return true;
+  const cameFirst = pin.admittedBy === "Adoption" || (metadata.creationTimestamp ?? "") < pin.admittedAt;
+  const { managedBy, conditions } = view.host(name)?.status ?? {};
+  // An admission empties the conditions, and the next status fills them and `managedBy` together.
+  return cameFirst && (managedBy !== undefined || conditions?.length === 0);
 }
 
 /** The Machine of Metal3's that keeps an address or a name from a host. `nodeName` is that host's, once it is pinned. */

@@ -173,9 +173,27 @@ describe("on platform BareMetal", () => {
     expect(await versions()).toEqual(before);
   });
 
-  test("a Node's providerID is enough to make it Metal3's, and with neither sign it is ours to label", async () => {
-    await lab.admin.patch(`${NODES}/w4`, { spec: { providerID: "baremetalhost:///openshift-machine-api/w4/77aa" } });
-    await eventually(async () => expect((await lab.hostObject("w4")).status.managedBy).toBe("Metal3"));
+  test("a providerID counts on a Node that came with it, until a block, and never on one that sets it later", async () => {
+    const setProviderID = (name: string) =>
+      lab.admin.patch(`${NODES}/${name}`, { spec: { providerID: `baremetalhost:///a/${name}/7` } });
+    const adopted = async (hostname: string, prepare = async () => {}) => {
+      const host = await lab.host({ hostname });
+      await becomeNode(lab.cluster, host, hostname);
+      await prepare();
+      await host.register();
+      await eventually(async () => expect(condition(await lab.hostObject(hostname), "Joined")).toBeDefined());
+    };
+    await Promise.all([adopted("honest", () => setProviderID("honest")), adopted("late")]);
+    await Promise.all(["late", "w4"].map(setProviderID));
+    const removal = async (name: string) => (await lab.cli("remove", name, "--force", "--dry-run")).exitCode;
+    expect(await Promise.all(["honest", "late", "w4"].map(removal))).toEqual([1, 0, 0]);
+    await lab.admin.patch(`${HOSTS}/w4`, { spec: { role: "Infra" } });
+    await eventually(async () => expect(await labelsOf("w4")).toHaveProperty([INFRA]));
+    await lab.admin.patch(`${HOSTS}/honest`, { spec: { blocked: true } });
+    expect(await removal("honest")).toBe(0);
+  });
+
+  test("once its Machine is gone, a host is ours to label, and its addresses are free", async () => {
     await lab.admin.delete(`${MACHINES}/lab-worker-0`);
     await eventually(async () => expect(await labelsOf("m3")).toHaveProperty([INFRA]));
     await eventually(async () => expect(await lab.addresses("w5")).toContain("InternalIP 10.1.7.103"));
