@@ -232,6 +232,17 @@ test("--monitoring adds its objects beside the controller, and labels our namesp
   expect(await places()).toEqual(["rollcall", "rollcall", "rollcall is labelled"]);
 });
 
+test("an install config and a worker.ign that PowerShell saved as UTF-16 are read as any other", async () => {
+  const { dir, render, ofKind } = await directory();
+  const save = (name: string, text: string) => writeFileSync(join(dir, name), `\ufeff${text}`, "utf16le");
+  save("install-config.yaml", USUAL["install-config.yaml"]);
+  await render();
+  expect((await ofKind("RollcallConfig"))[0].spec.machineNetworks).toEqual(["192.0.2.0/24"]);
+  save("worker.ign", '{"ignition":{"version":"3.2.0"}}');
+  await runProcess(rollcallCommand("ignition", "w01", "--from=worker.ign"), { cwd: dir });
+  expect(JSON.parse(readFileSync(join(dir, "w01.ign"), "utf8")).storage.files).toHaveLength(1);
+});
+
 test("each pool gets a MachineConfig under 200 KiB", async () => {
   const { render, named } = await directory();
   await render("--pool=infra,worker");

@@ -19,7 +19,7 @@ import { describeError } from "../../runtime/text.ts";
 import { someOf } from "../../text/lists.ts";
 import { clusterOf, command } from "../ui/command.ts";
 import { confirm } from "../ui/confirm.ts";
-import { readInputFile } from "../ui/input-file.ts";
+import { readTextFile } from "../ui/input-file.ts";
 import { chosenNames, type OperateOptions, withHostSelection } from "../ui/operate.ts";
 import { type DataFormat, outputOption, print, printData, remark, warn } from "../ui/terminal.ts";
 
@@ -66,7 +66,7 @@ async function run(given: readonly string[], options: IgnitionOptions, running: 
   if (isBatch && (options.to !== undefined || typeof options.hostname === "string")) {
     throw new InputError("--to and a name after --hostname are for one host: leave them out for several");
   }
-  const pointer = new TextDecoder().decode(await readInputFile(options.from, MAX_CONFIG_BYTES));
+  const pointer = await readTextFile(options.from, MAX_CONFIG_BYTES);
   const configs = [...names].map((name) => configFor(name, pointer, options));
   const [due, kept] = [configs.filter((one) => !isKept(one, options)), configs.filter((one) => isKept(one, options))];
   for (const { target } of kept) {

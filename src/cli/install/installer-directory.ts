@@ -4,8 +4,9 @@ import { join } from "node:path";
 import { InputError } from "../../api/input-error.ts";
 import { FILE_HEADER } from "../../install/plan/rendered-files.ts";
 import { digestSourcesOf, installConfigOf, versionOf } from "../../install/site/ztp.ts";
+import { decodeText } from "../../text/decode.ts";
 import { dig, isMapping, scalarText, yamlDocuments } from "../../text/yaml.ts";
-import { readInputFile } from "../ui/input-file.ts";
+import { readTextFile } from "../ui/input-file.ts";
 
 interface InstallConfigFile {
   readonly path: string;
@@ -83,7 +84,9 @@ async function installConfigIn(dir: string): Promise<InstallConfigFile | undefin
 async function ztpConfigIn(dir: string): Promise<InstallConfigFile | undefined> {
   const [path, mirrors] = [join(dir, ZTP_FOLDER, "agent-cluster-install.yaml"), join(dir, "mirror", "registries.conf")];
   if (!existsSync(path)) return undefined;
-  const imageDigestSources = existsSync(mirrors) ? digestSourcesOf(await usersText(mirrors), mirrors) : [];
+  const imageDigestSources = existsSync(mirrors)
+    ? digestSourcesOf(await readTextFile(mirrors, MAX_CONFIG_BYTES), mirrors)
+    : [];
   const document = { ...installConfigOf(await documentIn(path), path), imageDigestSources };
   return { path, document, isConsumed: false };
 }
@@ -93,7 +96,7 @@ function manifestsIn(dir: string): unknown[] {
     .flatMap((folder) => namesIn(join(dir, folder)).map((name) => join(dir, folder, name)))
     .filter((path) => /\.(ya?ml|json)$/.test(path) && statSync(path).isFile());
   return paths.flatMap((path) => {
-    const text = readFileSync(path, "utf8");
+    const text = decodeText(readFileSync(path));
     const matters = !text.startsWith(FILE_HEADER) && /\bkind"?: *["']?(Network|Image(\w+(Set|Policy))?)\b/.test(text);
     return matters ? yamlDocuments(text, path) : [];
   });
@@ -107,10 +110,6 @@ function installersText(dir: string, name: string): string {
   return existsSync(join(dir, name)) ? readFileSync(join(dir, name), "utf8") : "";
 }
 
-async function usersText(path: string): Promise<string> {
-  return new TextDecoder().decode(await readInputFile(path, MAX_CONFIG_BYTES));
-}
-
 async function documentIn(path: string): Promise<unknown> {
-  return existsSync(path) ? yamlDocuments(await usersText(path), path)[0] : undefined;
+  return existsSync(path) ? yamlDocuments(await readTextFile(path, MAX_CONFIG_BYTES), path)[0] : undefined;
 }
