@@ -76,6 +76,18 @@ const keepAgentSmall = {
   },
 };
 
+/** Node reads a whole bundle before it runs any of it, and few commands are given a workbook. */
+const SPREADSHEETS = "@e965/xlsx";
+const spreadsheetsApart = {
+  name: "spreadsheets-apart",
+  setup(bundler) {
+    bundler.onResolve({ filter: new RegExp(`^${SPREADSHEETS}$`) }, () => ({
+      path: "./spreadsheets.js",
+      external: true,
+    }));
+  },
+};
+
 async function bundle(entry, name, { without, plugins = [], define, ...options }) {
   await build({
     absWorkingDir: root,
@@ -95,7 +107,7 @@ async function bundle(entry, name, { without, plugins = [], define, ...options }
       // Its ES build finds its own files through import.meta, which a CommonJS bundle lacks.
       "node-cron": createRequire(import.meta.url).resolve("node-cron"),
     },
-    plugins: [leaveOut([...HTTP_STACKS, ...CLOUD_LOGINS, ...without]), ...plugins],
+    plugins: without ? [leaveOut([...HTTP_STACKS, ...CLOUD_LOGINS, ...without]), ...plugins] : plugins,
     define: { "process.env.NODE_ENV": '"production"', ROLLCALL_VERSION: JSON.stringify(version), ...define },
     ...options,
   });
@@ -120,9 +132,11 @@ const [agent, controller] = await Promise.all([
     define: { ROLLCALL_VERSION: '"agent"' },
   }),
   bundle("src/controller/main.ts", "controller", { without: WORKSTATION_LOGINS }),
+  bundle(SPREADSHEETS, "spreadsheets", {}),
 ]);
 await bundle("src/cli/main.ts", "rollcall", {
   without: [],
+  plugins: [spreadsheetsApart],
   banner: { js: "#!/usr/bin/env node" },
   define: { ROLLCALL_ASSETS: JSON.stringify({ agent, controller, templates: templates() }) },
 });

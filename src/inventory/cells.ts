@@ -1,14 +1,17 @@
 /** Reads each kind of cell. A reader throws a BadCell that says what the cell should be. */
 import * as v from "valibot";
+import { CredentialsName, parseCertificateFingerprint } from "../api/bmc.ts";
 import { LabelKey, LabelValue, Taint, TaintKey } from "../api/fields.ts";
 import { MAX_SERIAL_LENGTH, parseSerial, parseUuid } from "../api/hardware.ts";
 import { type HostRole, Match, ROLES } from "../api/host.ts";
 import { isUsableHostName } from "../host/names.ts";
 import { parseAddress } from "../net/address.ts";
+import { parseBmcAddress } from "../net/bmc-address.ts";
 import { parseDnsName } from "../net/dns-name.ts";
 import { parseMac } from "../net/mac.ts";
 import { isMapping, scalarText } from "../text/yaml.ts";
-import { bareWord } from "./columns.ts";
+import { isErrorValue, trimmed } from "./files/cell-text.ts";
+import { bareWord } from "./sources/columns.ts";
 import { State } from "./state.ts";
 
 export class BadCell extends Error {}
@@ -31,7 +34,10 @@ function placeholder(text: string): never {
 function textOf(cell: unknown): string {
   const text = scalarText(cell);
   if (text === undefined) throw new BadCell("must be one value, not a list or a mapping");
-  return text.length > MAX_CELL_LENGTH ? refuse(text, "is too long") : text.trim();
+  if (text.length > MAX_CELL_LENGTH) refuse(text, "is too long");
+  if (isErrorValue(text)) refuse(text, "is a spreadsheet's error value: mend the formula");
+  if (text.includes("{{")) throw new BadCell("is a template or is encrypted: give the value itself");
+  return trimmed(text);
 }
 
 function conforming(schema: v.GenericSchema<string>, text: string, expected?: string): string {
@@ -78,7 +84,10 @@ function mac(cell: unknown): string {
 function role(cell: unknown): HostRole {
   const text = textOf(cell);
   const word = bareWord(text) === "master" ? "controlplane" : bareWord(text);
-  return ROLES.find((each) => bareWord(each) === word) ?? refuse(text, `is not one of ${ROLES.join(", ")}`);
+  return (
+    ROLES.find((each) => bareWord(each) === word) ??
+    refuse(text, `is not one of ${ROLES.join(", ")}; "--column role=" ignores the column`)
+  );
 }
 
 /** The items of a YAML list, or of text with commas, semicolons, bars or spaces between them. */
@@ -124,6 +133,27 @@ function taints(cell: unknown): v.InferOutput<typeof Taint>[] {
   return twice === undefined ? all : refuse(`${twice.key}:${twice.effect}`, "is given twice");
 }
 
+/** None of these three quotes its cell, where people put passwords. */
+function bmc(cell: unknown): string | undefined {
+  const parsed = parseBmcAddress(trimmed(scalarText(isMapping(cell) ? cell["address"] : cell) ?? ""));
+  if (parsed.ok) return parsed.text;
+  // An installer's host has a mapping here, and its BMC need not speak Redfish.
+  if (isMapping(cell)) return undefined;
+  throw new BadCell(`${parsed.fault}; "--column bmc=" ignores the column`);
+}
+
+function bmcCredentials(cell: unknown): string {
+  const text = trimmed(scalarText(cell) ?? "");
+  if (v.is(CredentialsName, text)) return text;
+  throw new BadCell("must be the name of a Secret, and not a user or a password");
+}
+
+function bmcFingerprint(cell: unknown): string {
+  const fingerprint = parseCertificateFingerprint(scalarText(cell) ?? "");
+  if (fingerprint === undefined) throw new BadCell("is not a SHA-256 fingerprint");
+  return fingerprint;
+}
+
 /** A cell that `export` writes as JSON. */
 function structured<T>(schema: v.GenericSchema<T>): (cell: unknown) => T {
   const Json = v.pipe(v.string(), v.parseJson());
@@ -139,7 +169,12 @@ function structured<T>(schema: v.GenericSchema<T>): (cell: unknown) => T {
 /** Unlike a label's, an annotation's prefix may have capitals. */
 const AnnotationKey = v.pipe(v.string(), v.toLowerCase(), LabelKey);
 
-const labelValue = (cell: unknown) => conforming(LabelValue, textOf(cell));
+/** A rack's name is free text, and becomes a label's value: "Hall 1 / Rack 7" is Hall-1-Rack-7. */
+function location(cell: unknown): string {
+  const text = textOf(cell);
+  const value = text.replace(/[^\w.-]+(-[^\w.-]+)?/g, "-").replace(/^[-_.]+|(?<![-_.])[-_.]+$/g, "");
+  return conforming(LabelValue, value || text);
+}
 
 export const CELL_READERS = {
   name,
@@ -147,10 +182,13 @@ export const CELL_READERS = {
   uuid,
   mac,
   role,
-  rack: labelValue,
-  chassis: labelValue,
+  rack: location,
+  chassis: location,
   labels,
   taints,
+  bmc,
+  bmcCredentials,
+  bmcFingerprint,
   hostLabels: labels,
   hostAnnotations: structured(v.record(AnnotationKey, v.string())),
   keyFingerprint: (cell: unknown): string => conforming(Match.entries.keyFingerprint.wrapped, textOf(cell)),

@@ -3,6 +3,7 @@
  * `total`. A backup must bring such values back as they were, so it gives them exactly, and they skip the cell's checks.
  */
 import * as v from "valibot";
+import { Bmc } from "../api/bmc.ts";
 import { LabelKey, Labels, LabelValue, Taints } from "../api/fields.ts";
 import { Match } from "../api/host.ts";
 import type { Taint } from "../api/objects.ts";
@@ -10,8 +11,15 @@ import type { Taint } from "../api/objects.ts";
 /** What the API server accepts for each column. */
 export const Exact = v.partial(
   v.object({
-    name: v.pipe(v.string(), v.maxLength(253), v.regex(/^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/)),
+    name: v.pipe(
+      v.string(),
+      v.maxLength(253),
+      v.regex(/^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/),
+    ),
     ...Match.entries,
+    bmc: Bmc.entries.address,
+    bmcCredentials: Bmc.entries.credentialsName,
+    bmcFingerprint: Bmc.entries.certificateFingerprint,
     labels: Labels,
     taints: Taints,
     hostLabels: v.record(LabelKey, LabelValue),

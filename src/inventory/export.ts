@@ -1,16 +1,17 @@
 /** A cluster's objects as a backup, in any form that an inventory takes. */
 import { isDeepStrictEqual } from "node:util";
-import { canonicalMatch, type Host } from "../api/host.ts";
+import { stringify } from "csv-stringify/sync";
+import type { Host } from "../api/host.ts";
 import { API_VERSION, LABELS } from "../api/names.ts";
 import { recordedPin } from "../host/pin.ts";
 import { counted } from "../text/lists.ts";
 import { jsonText, yamlText } from "../text/yaml.ts";
 import { BadCell, CELL_READERS } from "./cells.ts";
-import { writeCsv } from "./csv.ts";
 import { cellOf, type Exact } from "./exact.ts";
 import { ownAnnotations } from "./fields.ts";
-import { clashesAmong, identitiesOf } from "./identities.ts";
+import { clashesAmong, identitiesOf, listedIdentity } from "./identities.ts";
 import { inOrder, type Objects } from "./objects.ts";
+import { type Column, COLUMNS } from "./sources/columns.ts";
 import { savedState, unlessEmpty } from "./state.ts";
 
 export type BackupFormat = "yaml" | "json" | "csv";
@@ -21,10 +22,15 @@ export function objectList(items: readonly object[]): object {
 
 export function backupText(hosts: readonly Host[], objects: Objects, format: BackupFormat): string {
   // Two entries may share an identity only if they show that they come from a cluster, which a status does.
-  const clashes = clashesAmong(hosts.flatMap((host) => identitiesOf(host, canonicalMatch(host.spec?.match))));
+  const clashes = clashesAmong(hosts.flatMap((host) => identitiesOf(host, listedIdentity(host))));
   const twins = new Set(clashes.flatMap(({ owner, holder }) => [owner, holder]));
   if (format === "csv") return writeCsv(hosts.map((host) => rowOf(host, twins.has(host))));
-  const list = objectList(inOrder(objects, hosts.map((host) => backupOf(host, twins.has(host)))));
+  const list = objectList(
+    inOrder(
+      objects,
+      hosts.map((host) => backupOf(host, twins.has(host))),
+    ),
+  );
   return format === "json" ? `${jsonText(list)}\n` : yamlText(list);
 }
 
@@ -45,19 +51,26 @@ function backupOf(host: Host, isTwin: boolean): object {
   return { apiVersion: API_VERSION, kind: "Host", metadata, spec: host.spec, status };
 }
 
-function rowOf(host: Host, isTwin: boolean): Parameters<typeof writeCsv>[0][number] {
+function rowOf(host: Host, isTwin: boolean): Partial<Record<Column, string>> {
   const { metadata, spec = {} } = host;
   const { [LABELS.rack]: rack, [LABELS.chassis]: chassis } = metadata.labels ?? {};
   const hasColumn = ([key, value]: [string, string]) => value !== "" && (key === LABELS.rack || key === LABELS.chassis);
   const values: Exact = {
     name: metadata.name,
     ...spec.match,
+    bmc: spec.bmc?.address,
+    bmcCredentials: spec.bmc?.credentialsName,
+    bmcFingerprint: spec.bmc?.certificateFingerprint,
     labels: unlessEmpty(spec.nodeLabels),
     taints: unlessEmpty(spec.taints),
-    hostLabels: unlessEmpty(Object.fromEntries(Object.entries(metadata.labels ?? {}).filter((each) => !hasColumn(each)))),
+    hostLabels: unlessEmpty(
+      Object.fromEntries(Object.entries(metadata.labels ?? {}).filter((each) => !hasColumn(each))),
+    ),
   };
   const given = (Object.keys(values) as (keyof Exact)[]).filter((column) => values[column] !== undefined);
-  const altered = given.filter((column) => !isDeepStrictEqual(readBack(column, cellOf(values[column])), values[column]));
+  const altered = given.filter(
+    (column) => !isDeepStrictEqual(readBack(column, cellOf(values[column])), values[column]),
+  );
   const exact = unlessEmpty(Object.fromEntries(altered.map((column) => [column, values[column]])));
   return {
     ...Object.fromEntries(given.map((column) => [column, cellOf(values[column])])),
@@ -82,4 +95,17 @@ function readBack(column: keyof Exact, cell: string): unknown {
 function json(value: object | undefined): string | undefined {
   const escape = (character: string) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
   return unlessEmpty(value) && JSON.stringify(value).replace(/[^ -~]|;/g, escape);
+}
+
+const USUAL_COLUMNS: readonly Column[] = ["name", "serial", "uuid", "mac", "role", "rack", "labels", "taints"];
+
+export function writeCsv(rows: readonly Partial<Record<Column, string>>[]): string {
+  const columns = COLUMNS.filter((column) => USUAL_COLUMNS.includes(column) || rows.some((row) => row[column]));
+  return stringify([...rows], {
+    header: true,
+    columns,
+    // Where the list separator is not a comma, an unquoted one would start a new cell.
+    quoted_match: /[;\t|]/,
+    cast: { string: (text) => (/^\s*[-=+@'＝＋－＠]|^[\t\r]/.test(text) ? `'${text}` : text) },
+  });
 }

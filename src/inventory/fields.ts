@@ -2,6 +2,7 @@
  * Which of a Host's fields an inventory gave it. They are listed on the Host, so that a later inventory removes the
  * ones that it no longer has and no others, whether the installer, GitOps or `inventory apply` created the Host.
  */
+import type { Bmc } from "../api/bmc.ts";
 import type { Host } from "../api/host.ts";
 import { GROUP } from "../api/names.ts";
 import type { Taint } from "../api/objects.ts";
@@ -25,6 +26,7 @@ function sectionsOf({ metadata, spec = {} }: Host) {
     annotations: ownAnnotations(metadata.annotations) ?? {},
     match,
     spec: { role: spec.role },
+    bmc: spec.bmc ?? ({} as Partial<Bmc>),
     nodeLabels: spec.nodeLabels ?? {},
     taints: Object.fromEntries((spec.taints ?? []).map((taint) => [taintKey(taint), taint])),
   };
@@ -41,6 +43,10 @@ export function withListedFields<H extends Host>(host: H): H {
   );
   const annotations = { ...host.metadata.annotations, [LISTED]: fields.toSorted().join(" ") };
   return { ...host, metadata: { ...host.metadata, annotations } };
+}
+
+export function cameFromFile({ metadata }: Host): boolean {
+  return metadata.annotations?.[LISTED] !== undefined;
 }
 
 /** The live Host with the listed Host's fields, and without those that an earlier inventory gave and this one lacks. */
@@ -60,10 +66,12 @@ export function withFieldsOf(live: Host, listed: Host): Host {
     ...merged("annotations"),
     [LISTED]: listed.metadata.annotations?.[LISTED],
   } as Annotations;
+  const { address, ...bmc } = merged("bmc");
   const spec = {
     ...live.spec,
     role: merged("spec").role,
     match: unlessEmpty({ ...merged("match"), secretHash: live.spec?.match?.secretHash }),
+    bmc: address === undefined ? undefined : { address, ...bmc },
     nodeLabels: unlessEmpty(merged("nodeLabels")),
     taints: unlessEmpty(Object.values(merged("taints"))),
   };
@@ -86,7 +94,9 @@ export function differences(live: Host, planned: Host): Difference[] {
     const taints = Object.entries(sections.taints).map(([id, { value = "" }]) => [id, value] as const);
     return { ...sections, match: host.spec?.match ?? {}, taints: Object.fromEntries(taints) };
   });
-  return Object.entries(after ?? {}).flatMap(([name, section]) => sectionDifferences(name, before?.[name] ?? {}, section));
+  return Object.entries(after ?? {}).flatMap(([name, section]) =>
+    sectionDifferences(name, before?.[name] ?? {}, section),
+  );
 }
 
 export function sectionDifferences(section: string, before: Section, after: Section): Difference[] {

@@ -1,11 +1,20 @@
 /** No two Hosts may be recognised by the same thing. */
-import type { Match } from "../api/host.ts";
+import { uuidKey } from "../api/hardware.ts";
+import { canonicalMatch, type Host, type Match } from "../api/host.ts";
+
+/** In canonical form. Two Hosts with one BMC would have a host switched off in another's place. */
+export type IdentityFields = Match & { readonly bmc?: string | undefined };
+
+export function listedIdentity({ spec }: Host): IdentityFields {
+  return { ...canonicalMatch(spec?.match), bmc: spec?.bmc?.address };
+}
 
 /** One field by which a host is recognised. */
 export interface Identity<Owner> {
   readonly owner: Owner;
-  readonly field: keyof Match;
+  readonly field: keyof IdentityFields;
   readonly value: string;
+  readonly hasUuid: boolean;
 }
 
 export interface Clash<Owner> extends Identity<Owner> {
@@ -13,18 +22,22 @@ export interface Clash<Owner> extends Identity<Owner> {
   readonly holder: Owner;
 }
 
-/** `match` is in canonical form. */
-export function identitiesOf<Owner>(owner: Owner, match: Match): Identity<Owner>[] {
-  const fields = Object.entries(match) as [keyof Match, string | undefined][];
-  return fields.flatMap(([field, value]) => (value === undefined ? [] : [{ owner, field, value }]));
+export function identitiesOf<Owner>(owner: Owner, match: IdentityFields): Identity<Owner>[] {
+  const fields = Object.entries(match) as [keyof IdentityFields, string | undefined][];
+  return fields.flatMap(([field, value]) =>
+    value === undefined ? [] : [{ owner, field, value, hasUuid: match.uuid !== undefined }],
+  );
 }
 
+/** Blades often report their chassis's serial, so Hosts may share one as long as each has a UUID. */
 export function clashesAmong<I extends Identity<unknown>>(identities: readonly I[]): (I & Clash<I["owner"]>)[] {
   const holders = new Map<string, I["owner"]>();
   return identities.flatMap((identity) => {
-    const key = `${identity.field} ${identity.value}`;
-    const holder = holders.get(key);
-    if (holder === undefined) holders.set(key, identity.owner);
-    return holder === undefined || holder === identity.owner ? [] : [{ ...identity, holder }];
+    const { owner, field, value, hasUuid } = identity;
+    const key = `${field} ${field === "uuid" ? uuidKey(value) : value}`;
+    const alone = `${key} without a UUID`;
+    const holder = holders.get(field === "serial" && hasUuid ? alone : key);
+    for (const each of hasUuid ? [key] : [key, alone]) if (!holders.has(each)) holders.set(each, owner);
+    return holder === undefined || holder === owner ? [] : [{ ...identity, holder }];
   });
 }

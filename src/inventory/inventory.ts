@@ -5,14 +5,14 @@ import { API_VERSION, LABELS } from "../api/names.ts";
 import { proofsIn } from "../host/proofs.ts";
 import { approvalOf, pinOf, stateOf } from "../host/state.ts";
 import { BadCell, CELL_READERS, Placeholder } from "./cells.ts";
-import { type Column, COLUMNS, MAX_INVENTORY_HOSTS, type Row, tooManyHosts } from "./columns.ts";
-import { readCsv } from "./csv.ts";
 import { cellOf, type Exact, isExact } from "./exact.ts";
 import { ownAnnotations, withListedFields } from "./fields.ts";
-import { clashesAmong, identitiesOf } from "./identities.ts";
+import { clashesAmong, identitiesOf, listedIdentity } from "./identities.ts";
 import { type Objects, sortedByKind } from "./objects.ts";
+import { type Column, COLUMNS } from "./sources/columns.ts";
+import type { Row } from "./sources/rows.ts";
 import { defined, unlessEmpty } from "./state.ts";
-import { readYaml } from "./yaml.ts";
+import { type Reading, readTable, type TableOptions } from "./table.ts";
 
 export interface Entry {
   readonly place: string;
@@ -24,15 +24,13 @@ export interface Entry {
 export interface Inventory {
   readonly entries: readonly Entry[];
   readonly objects: Objects;
-  /** The headings that name no column. */
-  readonly ignored: readonly string[];
+  readonly reading: Reading;
 }
 
-type Values = { [C in Column]?: ReturnType<(typeof CELL_READERS)[C]> };
+export type Values = { [C in Column]?: ReturnType<(typeof CELL_READERS)[C]> };
 
-export function readInventory(bytes: Buffer, file: string): Inventory {
-  const { rows, ignored, objects = [] } = isYaml(bytes, file) ? readYaml(bytes, file) : readCsv(bytes, file);
-  if (rows.length > MAX_INVENTORY_HOSTS) throw tooManyHosts(file);
+export async function readInventory(bytes: Buffer, file: string, options?: TableOptions): Promise<Inventory> {
+  const { rows, objects, reading } = await readTable(bytes, file, options);
   const problems = new Map(rows.map(({ place, problems = [] }) => [place, [...problems]]));
   const entries = rows.map((row): Entry => {
     const values = valuesOf(row, problems.get(row.place) ?? []);
@@ -41,34 +39,30 @@ export function readInventory(bytes: Buffer, file: string): Inventory {
   for (const [place, problem] of repeats(entries)) problems.get(place)?.push(problem);
   const all = [...problems].flatMap(([place, texts]) => texts.map((text) => `${place}: ${text}`));
   if (all.length > 0) throw new InputError(`${file} cannot be used, so nothing was changed`, all);
-  return { entries, objects: sortedByKind(objects), ignored };
+  return { entries, objects: sortedByKind(objects), reading };
 }
 
-function isYaml(bytes: Buffer, file: string): boolean {
-  if (/\.(xlsx?|xlsm|ods|numbers)$/i.test(file)) throw new InputError(`${file} is a workbook: save it as CSV`);
-  if (/\.(csv|tsv)$/i.test(file)) return false;
-  const start = bytes.subarray(0, 4096).toString();
-  return /\.(ya?ml|json)$/i.test(file) || /^\uFEFF?(apiVersion:|hosts:|items:|- |[{[])/m.test(start);
-}
-
-function valuesOf({ cells, isExport }: Row, problems: string[]): Values {
+/** Reads each cell, and adds to `problems` what is wrong with it. `key` is the cell that a row must have. */
+export function valuesOf({ cells, author }: Row, problems: string[], key: Column = "name"): Values {
   const values: Values & Record<string, unknown> = {};
-  if (problems.length === 0 && (cells.name ?? "") === "") problems.push("has no name");
+  if (problems.length === 0 && (cells[key] ?? "") === "") problems.push(`has no ${key}`);
   // The state comes first, because it says which cells are given exactly.
   for (const column of new Set(["rollcallState", ...COLUMNS] as const)) {
     const cell = cells[column] ?? "";
     const exact = values.rollcallState?.exact?.[column as keyof Exact];
     try {
       if (exact !== undefined && cellOf(exact) === cell) values[column as string] = exact;
-      else if (isExport === "exact" && isExact(column, cells[column])) values[column as string] = cells[column];
+      else if (author === "cluster" && isExact(column, cells[column])) values[column as string] = cells[column];
       else if (cell !== "") values[column as string] = CELL_READERS[column](cell);
     } catch (error) {
       if (!(error instanceof BadCell)) throw error;
-      // A placeholder recognises no host, so one that a cluster held does no harm there again.
-      if (isExport && error instanceof Placeholder && isExact(column, cell)) values[column as string] = cell;
-      else problems.push(`${column} ${error.message}`);
+      // A placeholder recognises no host. From a tool it is no value, and from a backup it is the one to restore.
+      if (!(error instanceof Placeholder) || author === undefined) problems.push(`${column} ${error.message}`);
+      else if (author !== "tool" && isExact(column, cell)) values[column as string] = cell;
     }
   }
+  const hasBmcDetails = values.bmcCredentials !== undefined || values.bmcFingerprint !== undefined;
+  if (hasBmcDetails && cells.bmc === undefined) problems.push("has a BMC's credentials or fingerprint, and no bmc");
   return values;
 }
 
@@ -80,7 +74,7 @@ function* repeats(entries: readonly Entry[]): Generator<[place: string, problem:
     if (places.has(name)) yield [place, `name "${name}" is also in ${places.get(name)}`];
     else if (name !== "") places.set(name, place);
   }
-  const identities = entries.flatMap((entry) => identitiesOf(entry, canonicalMatch(entry.host.spec?.match)));
+  const identities = entries.flatMap((entry) => identitiesOf(entry, listedIdentity(entry.host)));
   for (const { owner, holder, field, value } of clashesAmong(identities)) {
     if (!owner.isStored && !holder.isStored) yield [owner.place, `${field} "${value}" is also in ${holder.place}`];
   }
@@ -95,11 +89,13 @@ function hostOf(values: Values): Entry["host"] {
     ...(chassis && { [LABELS.chassis]: chassis }),
   };
   const match = unlessEmpty({ serial, uuid, mac, keyFingerprint, secretHash });
+  const { bmc: address, bmcCredentials: credentialsName, bmcFingerprint: certificateFingerprint } = values;
+  const bmc = address === undefined ? undefined : { address, credentialsName, certificateFingerprint };
   const host = {
     apiVersion: API_VERSION,
     kind: "Host",
     metadata: { name, labels: unlessEmpty(labels), annotations: ownAnnotations(values.hostAnnotations) },
-    spec: { match, role, nodeLabels: unlessEmpty(values.labels), taints: unlessEmpty(taints), ...decisions },
+    spec: { match, role, bmc, nodeLabels: unlessEmpty(values.labels), taints: unlessEmpty(taints), ...decisions },
     status: pin,
   };
   return defined(withListedFields(host));

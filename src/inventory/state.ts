@@ -4,14 +4,16 @@ import { type Host, HostSpec, Pin } from "../api/host.ts";
 import { recordedPin } from "../host/pin.ts";
 import { Exact } from "./exact.ts";
 
-export const DECISIONS = ["blocked", "approval", "replacement", "retired"] as const;
+/** All of a Host's spec that has no column, so that a backup carries every field. */
+const Decisions = v.omit(HostSpec, ["match", "role", "nodeLabels", "taints", "bmc"]);
+export const DECISIONS = v.keyof(Decisions).options;
 
-export const State = v.strictObject({ ...v.pick(HostSpec, DECISIONS).entries, pin: v.optional(Pin), exact: v.optional(Exact) });
+export const State = v.strictObject({ ...Decisions.entries, pin: v.optional(Pin), exact: v.optional(Exact) });
 export type State = v.InferOutput<typeof State>;
 
 export function savedState(host: Host): State {
-  const { blocked, approval, replacement, retired } = host.spec ?? {};
-  return defined({ blocked, approval, replacement, retired, pin: recordedPin(host) });
+  const decisions = Object.fromEntries(DECISIONS.map((field) => [field, host.spec?.[field]]));
+  return defined({ ...decisions, pin: recordedPin(host) });
 }
 
 /** A copy with no undefined fields at any depth, as the API server would store it. */

@@ -32,6 +32,9 @@ const WRITING = DUMP_SCHEMA.withTags(plainScalars(/^[-+.]*\d[-+.\w]*$/, Number))
 const READING = FAILSAFE_SCHEMA.withTags(
   nullCoreTag,
   mergeTag,
+  // Ansible's. What is encrypted reads as a template, which no reader takes for a value.
+  defineScalarTag("!vault", { resolve: () => "{{ vault }}", identify: () => false }),
+  defineScalarTag("!unsafe", { resolve: (text) => text, identify: () => false }),
   plainScalars(/^(true|false|0|-?[1-9]\d{0,14}|-?(0|[1-9]\d{0,7})\.\d{0,5}[1-9])$/, JSON.parse),
 );
 
@@ -70,9 +73,9 @@ export function yamlDocuments(text: string, file: string): unknown[] {
   } catch (error) {
     if (!(error instanceof YAMLException)) throw error;
     const hint = text.includes("\u00a0") ? "; the file has no-break spaces, which YAML does not take for spaces" : "";
-    throw new InputError(
-      `${file} is not valid UTF-8 YAML: line ${(error.mark?.line ?? 0) + 1}: ${error.reason}${hint}`,
-    );
+    // A password that starts with "*" or "!" is taken for an alias or a tag, which the parser names.
+    const reason = error.reason.replace(/(?<=\b(alias|tag|handle|characters:)) [^a-z].*/s, "");
+    throw new InputError(`${file} is not valid YAML: line ${(error.mark?.line ?? 0) + 1}: ${reason}${hint}`);
   }
 }
 

@@ -218,7 +218,7 @@ function unlessRefused(read) {
   }
 }
 
-test("an inventory is refused as bad input, or gives Hosts with valid names that differ", () => {
+test("an inventory is refused as bad input, or gives Hosts with valid names that differ", async () => {
   const csv =
     'name,serial,mac,role,labels,taints\nw01,S1,52:54:00:12:34:56,Worker,"a=b,c=d",k=v:NoSchedule\nw02,S2,,,,\n';
   const spec = {
@@ -247,12 +247,15 @@ test("an inventory is refused as bad input, or gives Hosts with valid names that
     ),
     named("hosts", anyText),
   );
-  forAll(inputs, ([file, text]) => {
-    const names =
-      unlessRefused(() => readInventory(Buffer.from(text), file))?.entries.map((entry) => entry.host.metadata.name) ??
-      [];
-    expect([...new Set(names.map(parseDnsName))]).toEqual(names);
-  });
+  await fc.assert(
+    fc.asyncProperty(inputs, async ([file, text]) => {
+      const read = await readInventory(Buffer.from(text), file).catch((error) =>
+        expect(error).toBeInstanceOf(InputError),
+      );
+      const names = read?.entries?.map((entry) => entry.host.metadata.name) ?? [];
+      expect([...new Set(names.map(parseDnsName))]).toEqual(names);
+    }),
+  );
 });
 
 test("an install-config is read with its problems listed, and none shows the proxy's password", () => {

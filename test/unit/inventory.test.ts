@@ -9,11 +9,12 @@ import { yamlText } from "../../src/text/yaml.ts";
 import { anyHosts, essenceOf } from "../lab/hosts/any-host.ts";
 
 const read = (text: string | Buffer, file = "hosts.csv") => readInventory(Buffer.from(text), file);
-const hostsOf = (text: string | Buffer, file?: string) => read(text, file).entries.map(({ host }) => host);
+const hostsOf = async (text: string | Buffer, file?: string) =>
+  (await read(text, file)).entries.map(({ host }) => host);
 
-function refusal(text: string | Buffer, file?: string): string[] {
+async function refusal(text: string | Buffer, file?: string): Promise<string[]> {
   try {
-    read(text, file);
+    await read(text, file);
   } catch (error) {
     if (error instanceof InputError) return [error.message, ...error.problems];
     throw error;
@@ -26,8 +27,8 @@ w01,00123,52:54:00:0b:cd:01,Worker,7,"a=b,c=",
 i01,12E4,,ControlPlane,r2,,"k=v:NoSchedule,j:NoExecute"
 `;
 
-test("each column becomes its field, and serials stay text", () => {
-  const [w01, i01] = hostsOf(CLEAN);
+test("each column becomes its field, and serials stay text", async () => {
+  const [w01, i01] = await hostsOf(CLEAN);
   expect(w01?.metadata).toMatchObject({ name: "w01", labels: { "rollcall.internal/rack": "7" } });
   expect(w01?.spec).toEqual({
     match: { serial: "00123", mac: "52:54:00:0b:cd:01" },
@@ -44,7 +45,7 @@ test("each column becomes its field, and serials stay text", () => {
   });
 });
 
-describe("the same Hosts come from", () => {
+describe("the same Hosts come from", async () => {
   const vendor = `Delivery 4711;;;\r\n;;;\r
 Pos;Host Name;Service Tag;MAC Address (NIC 1);MAC (iDRAC);ROLE;Rack No.;Node Labels;Taints;;\r
 1; W01 ;="00123";5254.000B.CD01;52:54:00:ff:ff:01;worker;7;"a = b; c=";;;\r\n;;;;;;;;\r
@@ -68,17 +69,17 @@ Pos;Host Name;Service Tag;MAC Address (NIC 1);MAC (iDRAC);ROLE;Rack No.;Node Lab
       "-",
     ],
     ["YAML rows", flat, "hosts.yaml"],
-    ["a List on standard input", yamlText(objectList(hostsOf(CLEAN))), "-"],
-    ["a JSON List", JSON.stringify(objectList(hostsOf(CLEAN))), "hosts.json"],
-    ["one document for each Host", `${hostsOf(CLEAN).map(yamlText).join("---\n")}---\n`, "hosts.yml"],
-  ])("%s", (_, text, file) => expect(hostsOf(text, file)).toEqual(hostsOf(CLEAN)));
+    ["a List on standard input", yamlText(objectList(await hostsOf(CLEAN))), "-"],
+    ["a JSON List", JSON.stringify(objectList(await hostsOf(CLEAN))), "hosts.json"],
+    ["one document for each Host", `${(await hostsOf(CLEAN)).map(yamlText).join("---\n")}---\n`, "hosts.yml"],
+  ])("%s", async (_, text, file) => expect(await hostsOf(text, file)).toEqual(await hostsOf(CLEAN)));
 
-  test("a file whose other columns are named as ignored", () => {
-    expect(read(vendor).ignored).toEqual(["Pos", "MAC (iDRAC)"]);
+  test("a file whose other columns are named as ignored", async () => {
+    expect((await read(vendor)).reading.ignored).toEqual(["Pos", "MAC (iDRAC)"]);
   });
 });
 
-test("every problem is reported at once, by the spreadsheet's row", () => {
+test("every problem is reported at once, by the spreadsheet's row", async () => {
   const text = `Title
 
 name,serial,uuid,mac,role,labels,taints
@@ -91,7 +92,7 @@ w07,C3,,,,-a=b,k:Never
 w08,D4,,,,a=b,c=d:NoSchedule,e=f
 Total,5
 `;
-  expect(refusal(text).slice(1)).toEqual(
+  expect((await refusal(text)).slice(1)).toEqual(
     [
       'row 5: name "w01" is also in row 4',
       'row 5: serial "A1" is also in row 4',
@@ -120,24 +121,24 @@ test.each([
   ["Name,Hostname\na,b\n", "hosts.csv", '"Name" and "Hostname" both give the name'],
   ['name,serial\nw01,A\nw02,"B\nw03,C\n', "hosts.csv", "row 3: a quote is never closed"],
   ['name,serial\nw01,"A\nB"\n', "hosts.csv", "holds a line break"],
-  ["PK", "hosts.xlsx", "save it as CSV"],
+  ["PK\u0003\u0004", "hosts.xlsx", "is not a workbook, or is damaged"],
   ["", "hosts.yaml", "is empty"],
   ["hosts:\n\t- name: a\n", "hosts.yaml", "line 2: tab"],
   [`${HOST}spec: { match: { serail: A } }`, "hosts.yaml", "spec.match.serail is not a field"],
   [`${HOST}spec: { blocked: maybe }`, "hosts.yaml", "damaged at blocked"],
   [HOST.replace("Host", "Node"), "hosts.yaml", "must have kind Host"],
-])("%j as %s is refused: %s", (text, file, cause) => {
-  expect(refusal(text, file).join("\n")).toContain(cause);
+])("%j as %s is refused: %s", async (text, file, cause) => {
+  expect((await refusal(text, file)).join("\n")).toContain(cause);
 });
 
-test("25,000 hosts are read, and one more is refused", () => {
+test("25,000 hosts are read, and one more is refused", async () => {
   const rows = Array.from({ length: 25_000 }, (_, index) => `h${index}\n`).join("");
-  expect(hostsOf(`name\n${rows}`)).toHaveLength(25_000);
-  expect(refusal(`name\n${rows}last\n`)).toEqual(["hosts.csv lists more than 25000 hosts: split it"]);
+  expect(await hostsOf(`name\n${rows}`)).toHaveLength(25_000);
+  expect(await refusal(`name\n${rows}last\n`)).toEqual(["hosts.csv has more than 25000 hosts: split it"]);
 });
 
-test("an entry with no proof in admitBy is pointed out", () => {
-  const { entries } = read("name,serial,mac\na,CZ1,\nb,,52:54:00:ab:cd:01\nc,,\n");
+test("an entry with no proof in admitBy is pointed out", async () => {
+  const { entries } = await read("name,serial,mac\na,CZ1,\nb,,52:54:00:ab:cd:01\nc,,\n");
   expect(neverAdmitted(entries, ["Secret", "Key", "Serial"])).toEqual([
     expect.stringMatching(/^row 3: b can never be admitted.*add MAC to admitBy/),
     expect.stringMatching(/^row 4: c can never be admitted.*give it a serial/),
@@ -145,31 +146,31 @@ test("an entry with no proof in admitBy is pointed out", () => {
   expect(neverAdmitted(entries, ["Serial", "MAC"])).toHaveLength(1);
 });
 
-test("whatever Hosts a cluster holds survive a backup in any format, and no CSV cell is a formula", () => {
+test("whatever Hosts a cluster holds survive a backup in any format, and no CSV cell is a formula", async () => {
   const none = { retirements: [], config: undefined, pools: [] };
-  fc.assert(
-    fc.property(anyHosts(0, 4), fc.constantFrom("csv", "yaml", "json"), (hosts, format) => {
+  await fc.assert(
+    fc.asyncProperty(anyHosts(0, 4), fc.constantFrom("csv", "yaml", "json"), async (hosts, format) => {
       const text = backupText(hosts, none, format).split("\n").map(printable).join("\n");
       if (format === "csv") for (const cell of parse(text).flat()) expect(cell).not.toMatch(/^[-=+@]/);
-      expect(hostsOf(text, "-").map(essenceOf)).toEqual(hosts.map(essenceOf));
+      expect((await hostsOf(text, "-")).map(essenceOf)).toEqual(hosts.map(essenceOf));
     }),
     { seed: 3, numRuns: 600 },
   );
 });
 
-test("a backup in CSV can be edited, and what is edited is checked", () => {
+test("a backup in CSV can be edited, and what is edited is checked", async () => {
   const hosts = [{ metadata: { name: "w01" }, spec: { match: { serial: "cz1" } } }];
   const text = backupText(hosts, { retirements: [], config: undefined, pools: [] }, "csv");
-  expect(hostsOf(text.replace("w01,cz1", "w01,cz2"))[0].spec.match).toEqual({ serial: "CZ2" });
-  expect(refusal(text.replace("w01,cz1", "w01,1.2E+11")).join()).toContain("a spreadsheet rewrote");
+  expect((await hostsOf(text.replace("w01,cz1", "w01,cz2")))[0].spec.match).toEqual({ serial: "CZ2" });
+  expect((await refusal(text.replace("w01,cz1", "w01,1.2E+11"))).join()).toContain("a spreadsheet rewrote");
 });
 
-test("a backup by release 0.1.0 may hold a placeholder, and a serial that a renamed node had", () => {
+test("a backup by release 0.1.0 may hold a placeholder, and a serial that a renamed node had", async () => {
   const text = 'name,serial,rollcallState\nold,S1,"{""blocked"":true}"\nnew,S1,\nw03,Default string,\n';
-  expect(hostsOf(text).map(({ spec }) => spec.match.serial)).toEqual(["S1", "S1", "Default string"]);
+  expect((await hostsOf(text)).map(({ spec }) => spec.match.serial)).toEqual(["S1", "S1", "Default string"]);
 });
 
-test("any text is either read or refused as input", () => {
+test("any text is either read or refused as input", async () => {
   const pieces = [
     "name",
     "serial",
@@ -182,32 +183,36 @@ test("any text is either read or refused as input", () => {
     ...',;"\n\t:=-[]{}&*! '.split(""),
   ];
   const texts = fc.array(fc.constantFrom(...pieces), { maxLength: 30, size: "max" }).map((parts) => parts.join(""));
-  fc.assert(
-    fc.property(texts, fc.constantFrom("", "name,labels,taints\n", "- name: a\n  taints: "), (text, start) => {
-      try {
-        read(start + text, "-");
-      } catch (error) {
-        expect(error).toBeInstanceOf(InputError);
-      }
-    }),
+  await fc.assert(
+    fc.asyncProperty(
+      texts,
+      fc.constantFrom("", "name,labels,taints\n", "- name: a\n  taints: "),
+      async (text, start) => {
+        try {
+          await read(start + text, "-");
+        } catch (error) {
+          expect(error).toBeInstanceOf(InputError);
+        }
+      },
+    ),
     { seed: 3, numRuns: 1000 },
   );
 });
 
-describe("a file that was cut off in a row", () => {
+describe("a file that was cut off in a row", async () => {
   const cut = "name,serial,role\nw01,A1,Worker\nw02,A2";
-  test.each([cut, Buffer.from(`\uFEFF${cut}`, "utf16le")])("is refused", (text) => {
-    expect(refusal(text)).toContainEqual(expect.stringMatching(/^row 3: .*cut off/));
+  test.each([cut, Buffer.from(`\uFEFF${cut}`, "utf16le")])("is refused", async (text) => {
+    expect(await refusal(text)).toContainEqual(expect.stringMatching(/^row 3: .*cut off/));
   });
 
   test.each([`${cut}\n`, `${cut},`, `${cut}\n# the end`, Buffer.from(`\uFEFF${cut}\r\n`, "utf16le")])(
     "is told from a row that is only short, or only lacks its line end",
-    (text) => expect(hostsOf(text)).toHaveLength(2),
+    async (text) => expect(await hostsOf(text)).toHaveLength(2),
   );
 });
 
-test("every host of a long list may take its defaults from an anchor", () => {
+test("every host of a long list may take its defaults from an anchor", async () => {
   const rows = Array.from({ length: 6000 }, (_, index) => `- { <<: *first, name: h${index} }\n`).join("");
-  const hosts = hostsOf(`- &first { name: w01, role: Infra, rack: r1 }\n${rows}`, "hosts.yaml");
+  const hosts = await hostsOf(`- &first { name: w01, role: Infra, rack: r1 }\n${rows}`, "hosts.yaml");
   expect(hosts.at(-1)).toMatchObject({ metadata: { name: "h5999" }, spec: { role: "Infra" } });
 });

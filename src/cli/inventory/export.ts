@@ -1,5 +1,5 @@
-import { MAX_INVENTORY_BYTES, MAX_INVENTORY_HOSTS } from "../../inventory/columns.ts";
 import { type BackupFormat, backupText, lackedByCsv } from "../../inventory/export.ts";
+import { MAX_INVENTORY_BYTES, MAX_INVENTORY_HOSTS } from "../../inventory/files/listing.ts";
 import { readBackup } from "../../inventory/live/read.ts";
 import type { Kube } from "../../kube/client.ts";
 import { printLines, warn } from "../ui/terminal.ts";

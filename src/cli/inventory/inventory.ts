@@ -3,9 +3,11 @@ import { DEFAULT_ADMIT_BY } from "../../api/config.ts";
 import type { Proof } from "../../api/host.ts";
 import { counted } from "../../text/lists.ts";
 import { clusterOf, command } from "../ui/command.ts";
-import { type ConfirmOptions, withConfirmOptions } from "../ui/confirm.ts";
+import { withConfirmOptions } from "../ui/confirm.ts";
+import { type InventoryOptions, withInventoryOptions } from "../ui/inventory-options.ts";
 import { admitByOption } from "../ui/options.ts";
 import { type DataFormat, outputOption, print, printData, printLines, warn } from "../ui/terminal.ts";
+import type { ApplyOptions } from "./apply.ts";
 
 const SAMPLE = [
   "name,serial,uuid,mac,role,rack,labels,taints",
@@ -18,43 +20,52 @@ export function inventoryCommand(): Command {
   const check = command("check <file>", "Check an inventory, with no cluster", [
     "rollcall inventory check hosts.csv",
     "rollcall inventory check hosts.csv -o yaml > hosts.yaml",
+    "rollcall inventory check delivery.xlsx --sheet Servers --column name=Asset",
   ]);
   const apply = command("apply <file>", "Create and update the Hosts that an inventory lists", [
     "rollcall inventory apply hosts.csv --dry-run",
+    "rollcall inventory apply hosts.csv --prune",
     "rollcall inventory apply backup.yaml",
-  ]);
+  ])
+    .option("--prune", "then offer to remove the hosts that have left the file")
+    .option("--force", "with --prune: remove a host even if its Node is Ready");
   const backup = command("export", "Print the Hosts, Retirements, HostPools and the policy, as a backup", [
     "rollcall inventory export > backup.yaml",
     "rollcall inventory export -o csv > hosts.csv",
   ]);
   const sample = command("sample", "Print a sample inventory", ["rollcall inventory sample > hosts.csv"]);
-  return command("inventory", "Check, apply or export the list of hosts, as CSV or YAML", [
+  return command("inventory", "Check, apply or export the list of hosts", [
     "rollcall inventory sample > hosts.csv",
     "rollcall inventory apply hosts.csv",
   ])
-    .addCommand(check.addOption(admitByOption()).addOption(outputOption("json", "yaml")).action(runCheck))
-    .addCommand(withConfirmOptions(apply).action(runApply))
+    .addCommand(
+      withInventoryOptions(check).addOption(admitByOption()).addOption(outputOption("json", "yaml")).action(runCheck),
+    )
+    .addCommand(withConfirmOptions(withInventoryOptions(apply)).action(runApply))
     .addCommand(backup.addOption(outputOption("yaml", "json", "csv").default("yaml")).action(runExport))
     .addCommand(sample.action(() => printLines(SAMPLE)));
 }
 
-async function runCheck(file: string, options: { admitBy?: Proof[]; output?: DataFormat }): Promise<void> {
+async function runCheck(
+  file: string,
+  options: InventoryOptions & { admitBy?: Proof[]; output?: DataFormat },
+): Promise<void> {
   const { readInventoryFile } = await import("../ui/inventory-file.ts");
   const { neverAdmitted } = await import("../../inventory/inventory.ts");
   const { objectList } = await import("../../inventory/export.ts");
   const { inOrder } = await import("../../inventory/objects.ts");
-  const { entries, objects } = await readInventoryFile(file);
+  const { entries, objects } = await readInventoryFile(file, options, true);
   warn(neverAdmitted(entries, options.admitBy ?? objects.config?.spec?.admitBy ?? DEFAULT_ADMIT_BY));
   const hosts = entries.map(({ host }) => host);
   if (options.output) printData(objectList(inOrder(objects, hosts)), options.output);
   else print(`${counted(entries.length, "host")}, no errors`);
 }
 
-async function runApply(file: string, options: ConfirmOptions, running: Command): Promise<void> {
+async function runApply(file: string, options: InventoryOptions & ApplyOptions, running: Command): Promise<void> {
   const { readInventoryFile } = await import("../ui/inventory-file.ts");
   const { applyInventory } = await import("./apply.ts");
-  const inventory = await readInventoryFile(file);
-  await applyInventory(clusterOf(running), inventory, options);
+  const inventory = await readInventoryFile(file, options);
+  await applyInventory(running, inventory, options);
 }
 
 async function runExport({ output }: { output: DataFormat | "csv" }, running: Command): Promise<void> {

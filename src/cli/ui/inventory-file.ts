@@ -1,22 +1,48 @@
-import { MAX_INVENTORY_BYTES } from "../../inventory/columns.ts";
+import { InputError } from "../../api/input-error.ts";
+import { MAX_INVENTORY_BYTES } from "../../inventory/files/listing.ts";
 import { type Entry, type Inventory, readInventory } from "../../inventory/inventory.ts";
 import { inOrder } from "../../inventory/objects.ts";
+import { columnOf, COLUMNS } from "../../inventory/sources/columns.ts";
+import type { ChosenColumns } from "../../inventory/sources/layout.ts";
+import type { Reading } from "../../inventory/table.ts";
 import { readInputFile } from "./input-file.ts";
+import type { InventoryOptions } from "./inventory-options.ts";
 import { remark, warn } from "./terminal.ts";
 
-export async function readInventoryFile(path: string): Promise<Inventory> {
+/** With `isExplained`, it also says what the file was taken for, and where each column came from. */
+export async function readInventoryFile(path: string, options: InventoryOptions, isExplained = false): Promise<Inventory> {
   const file = path === "-" ? "standard input" : path;
-  const inventory = readInventory(await readInputFile(path, MAX_INVENTORY_BYTES), file);
-  if (inventory.ignored.length > 0) remark(`Ignoring these columns of ${file}: ${inventory.ignored.join(", ")}`);
+  const given = { columns: chosenColumns(options.column ?? []), sheets: options.sheet };
+  const inventory = await readInventory(await readInputFile(path, MAX_INVENTORY_BYTES), file, given);
+  const { reading } = inventory;
+  if (isExplained) remark(`Read ${file} as ${reading.format}`, ...reading.columns.map(columnLine));
+  if (reading.ignored.length > 0) remark(`Ignoring these columns of ${file}: ${reading.ignored.join(", ")}`);
+  for (const part of reading.skipped) remark(`Skipping ${part}`);
+  if (reading.isPartial) warn([`${file} is one page of a longer list, so hosts are missing: export all of them`]);
   if (inventory.entries.length === 0) warn([`${file} lists no hosts`]);
   return inventory;
 }
 
 /** For a command that takes only the Hosts. */
-export async function loadInventory(path: string): Promise<readonly Entry[]> {
-  const { entries, objects } = await readInventoryFile(path);
+export async function loadInventory(path: string, options: InventoryOptions = {}): Promise<readonly Entry[]> {
+  const { entries, objects } = await readInventoryFile(path, options);
   if (inOrder(objects, []).length > 0) {
     warn([`only the Hosts of ${path} are used here: "rollcall inventory apply" restores the rest of a backup`]);
   }
   return entries;
+}
+
+function columnLine([column, paths]: Reading["columns"][number]): string {
+  return `  ${column} from ${paths.map((path) => `"${path}"`).join(" or ")}`;
+}
+
+export function chosenColumns(flags: readonly string[]): ChosenColumns {
+  return new Map(
+    flags.map((flag) => {
+      const [name = "", heading] = flag.split(/=(.*)/s);
+      const column = columnOf(name);
+      if (column !== undefined && heading !== undefined) return [column, heading.trim()];
+      throw new InputError(`--column "${flag}" must be COLUMN=HEADING, where COLUMN is one of ${COLUMNS.join(", ")}`);
+    }),
+  );
 }

@@ -5,7 +5,7 @@ import { CONFIG_NAME, NAMESPACE, REMOVED_HOSTS_NAME } from "../../api/names.ts";
 import type { Machine, Node } from "../../api/objects.ts";
 import { CONFIG_MAPS, NODES } from "../../api/resources.ts";
 import { RETIREMENTS } from "../../api/retirement.ts";
-import { machineKindOf } from "../../fleet/live/machine-kind.ts";
+import { listHostMachines } from "../../fleet/live/machine-kind.ts";
 import { trimNode } from "../../fleet/live/trim.ts";
 import { allRetirements } from "../../host/backup.ts";
 import { ignoring } from "../../kube/api-error.ts";
@@ -44,8 +44,7 @@ async function readOwnObjects(kube: Kube, someMachines: Machine[] | Promise<Mach
 }
 
 async function listMachines(kube: Kube): Promise<Machine[]> {
-  const kind = await machineKindOf(kube);
-  return (await kube.list(kind, { namespace: kind.namespace }).catch(ignoring(404))) ?? [];
+  return (await listHostMachines(kube).catch(ignoring(404))) ?? [];
 }
 
 async function listNodes(kube: Kube): Promise<Node[]> {

@@ -35,6 +35,7 @@ export function changeLines(
 const SECTION_NAMES: Readonly<Record<string, string>> = {
   labels: "Host label ",
   annotations: "annotation ",
+  bmc: "bmc ",
   nodeLabels: "label ",
   taints: "taint ",
 };

@@ -24,8 +24,8 @@ export interface Plan extends Restore {
   readonly problems: readonly string[];
   /** If there are any, somebody must agree first. */
   readonly hazards: readonly Hazard[];
-  /** The names of the cluster's Hosts that the inventory does not list. */
-  readonly unlisted: readonly string[];
+  /** The cluster's Hosts that the inventory does not list. */
+  readonly unlisted: readonly Host[];
 }
 
 export type Changes = Pick<Plan, "retirements" | "config" | "hosts" | "pools">;
@@ -68,7 +68,7 @@ export function planInventory(inventory: Inventory, cluster: Cluster): Plan {
     ...restore.warnings,
   ];
   const problems = clashes.filter(({ owner }) => !skipped.has(owner)).map(describe);
-  return { ...restore, hosts, problems, hazards, warnings, unlisted: unlisted.map(({ metadata }) => metadata.name) };
+  return { ...restore, hosts, problems, hazards, warnings, unlisted };
 }
 
 /** Whether a plan that was made without Machines and Nodes must be made again with them. */
@@ -102,9 +102,16 @@ function newClashes(listed: readonly PlannedHost[], others: readonly Party[]): C
   if (listed.every(({ verb }) => verb === "keep")) return [];
   const all = [...others, ...listed].flatMap((party: Party) => {
     const presented = identityOf(party.records);
-    const had = { ...presented, ...expectedMatch(party.records) };
-    const will = { ...presented, ...expectedMatch({ ...party.records, host: party.host }) };
-    return identitiesOf(party, will).map((each) => ({ ...each, isNew: had[each.field] !== each.value }));
+    const had = { ...presented, ...expectedMatch(party.records), bmc: party.records.host?.spec?.bmc?.address };
+    const will = {
+      ...presented,
+      ...expectedMatch({ ...party.records, host: party.host }),
+      bmc: party.host.spec?.bmc?.address,
+    };
+    return identitiesOf(party, will).map((each) => ({
+      ...each,
+      isNew: had[each.field] !== each.value || (each.field === "serial" && !will.uuid && !!had.uuid),
+    }));
   });
   const newLast = [...all.filter(({ isNew }) => !isNew), ...all.filter(({ isNew }) => isNew)];
   return clashesAmong(newLast).filter(({ owner, holder, isNew }) => {

@@ -41,6 +41,11 @@ const spec = some({
   taints: fc
     .uniqueArray(taint, { minLength: 1, maxLength: 3, selector: ([key]) => key })
     .map((all) => all.map(([key, effect, rest]) => ({ key, effect, ...rest }))),
+  bmc: fc.constantFrom(
+    { address: "192.0.2.9" },
+    { address: "idrac-virtualmedia://bmc.example.test/redfish/v1/Systems/1", credentialsName: "007" },
+    { address: "redfish://192.0.2.9", certificateFingerprint: `${"ab:".repeat(31)}ab` },
+  ),
   blocked: fc.boolean(),
   approval: fc.record({ keyFingerprint: fingerprint, by: anyText }, { noNullPrototype: true }),
   replacement: fc.tuple(anyText, time, fc.constantFrom(1, 1.5, "1.5", false)).map(([serial, expiresAt, any]) => ({
