@@ -4,14 +4,14 @@ import { defineConfig, type OxlintOverride } from "oxlint";
 const BASICS = ["src/net", "src/api", "src/text"];
 const DECIDING = [...BASICS, "src/host/**", "src/fleet"];
 const REGISTRATION = [...DECIDING, "src/registration/**"];
-const LIVE = ["src/fleet/live", "src/kube", "src/pki", "src/runtime"];
+const LIVE = ["src/fleet/live", "src/history", "src/kube", "src/pki", "src/runtime"];
 const CONTROLLER = [...REGISTRATION, ...LIVE];
 const CONTROLLER_BASE = [...CONTROLLER, "src/controller/shared", "src/controller/telemetry"];
 const POOLS = [...BASICS, "src/host", "src/access", "src/pools/api"];
 const AGENT = [...BASICS, "src/pki", "src/runtime", "src/kube"];
 const COMMANDS = [
   ...CONTROLLER,
-  "src/{access,controller,diagnosis,install,inventory,operations,pools}/**",
+  "src/{access,controller,diagnosis,install,inventory,operations,pools,redfish}/**",
   "src/cli/ui",
 ];
 
@@ -40,6 +40,7 @@ const PURE: Record<string, string[]> = {
   "src/pools/api": BASICS,
   "src/pools/schedule": POOLS,
   "src/pools/services": POOLS,
+  "src/pools/fencing": [...POOLS, "src/pools/schedule"],
   "src/pools/install": [...POOLS, "src/install/manifests"],
 };
 
@@ -51,14 +52,16 @@ const IMPURE: Record<string, string[]> = {
   "src/fleet/live": [...DECIDING, "src/kube", "src/pki", "src/pools/{api,schedule}"],
   "src/diagnosis/read": [...REGISTRATION, ...LIVE, "src/diagnosis", "src/install/{manifests,site}"],
   "src/inventory/live": [...DECIDING, ...LIVE, "src/inventory", "src/inventory/plan", "src/pools/api"],
-  "src/operations": [...REGISTRATION, ...LIVE, "src/diagnosis/**"],
+  "src/history": [...BASICS, "src/host", "src/kube"],
+  "src/operations": [...REGISTRATION, ...LIVE, "src/diagnosis/**", "src/redfish"],
   "src/controller/telemetry": CONTROLLER,
   "src/controller/shared": [...CONTROLLER, "src/controller/telemetry"],
   "src/controller/{reconcilers,seed}": CONTROLLER_BASE,
   "src/controller/join": [...CONTROLLER_BASE, "src/controller/reconcilers"],
   "src/controller": [...CONTROLLER, "src/controller/**", "src/pools/controller"],
-  "src/pools/controller": [...CONTROLLER_BASE, ...POOLS, "src/pools/{schedule,services}"],
-  "src/cli/{ui,install,inventory,hosts,diagnose,access}": COMMANDS,
+  "src/pools/controller": [...CONTROLLER_BASE, ...POOLS, "src/pools/{fencing,schedule,services}", "src/redfish"],
+  "src/cli/{ui,install,diagnose,access,power}": COMMANDS,
+  "src/cli/{inventory,hosts}": [...COMMANDS, "src/cli/power"],
   "src/cli": [...COMMANDS, "src/cli/**"],
   "agent/host": AGENT,
   "agent/discover": [...AGENT, "agent/host"],

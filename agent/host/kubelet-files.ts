@@ -37,3 +37,9 @@ export function deliverKubeletRestart(disk: Disk): void {
   disk.write(RESTART_MARKER, "", 0o644);
   disk.remove(RESTART_OWED);
 }
+
+/** A kubelet whose Node was deleted registers again only when it is restarted. */
+export function requestKubeletRestart(disk: Disk): void {
+  disk.write(RESTART_OWED, "", 0o644);
+  deliverKubeletRestart(disk);
+}

@@ -9,10 +9,16 @@ import { sleep } from "../../src/runtime/backoff.ts";
 import { discoverFacts, type Facts } from "../discover/facts.ts";
 import { discoverFqdn } from "../discover/fqdn.ts";
 import type { Disk } from "../host/disk.ts";
-import { deliverKubeletRestart, type KubeletCertificate, readKubeletCertificate } from "../host/kubelet-files.ts";
+import {
+  deliverKubeletRestart,
+  type KubeletCertificate,
+  readKubeletCertificate,
+  requestKubeletRestart,
+} from "../host/kubelet-files.ts";
 import { annotate, awaitPromotion, claimOf } from "./annotate.ts";
 import type { Attempt } from "./attempt.ts";
 import { hostClient, readKubeconfig } from "./credentials.ts";
+import { awaitWriteAccess } from "./cut-off.ts";
 import { fetchCertificate } from "./fetch-certificate.ts";
 import { obtainGrant } from "./obtain-grant.ts";
 import { takeName } from "./take-name.ts";
@@ -47,7 +53,11 @@ export async function join(attempt: Attempt, afterwards?: Afterwards): Promise<R
     const machine = await awaitPromotion(attempt, kube, grant.machines, annotated, facts);
 
     const registration = { grant, facts, serverNow: () => kube.transport.serverNow() };
-    if (needsCertificate(disk, registration, rejected)) await fetchCertificate(attempt, kube, facts.nodeName);
+    // The certificate on disk may be one of those that stay cut off.
+    const unusable = grant.wasCutOff ? readKubeletCertificate(disk, "client") : rejected;
+    if (needsCertificate(disk, registration, unusable)) await fetchCertificate(attempt, kube, facts.nodeName);
+    else if (unusable !== undefined && grant.wasCutOff) requestKubeletRestart(disk);
+    if (grant.wasCutOff) await awaitWriteAccess(attempt);
     const refusal = findCondition(machine, CONDITIONS.addressesValid)?.message;
     const doubt = refusal || (facts.isTemporary && "that address is temporary: set kubelet's node IP");
     const message = `${facts.nodeName} at ${facts.addresses.join(", ")}${doubt ? `, although ${doubt}` : ""}`;

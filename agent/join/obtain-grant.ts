@@ -12,6 +12,7 @@ import { loadOrCreateHostKey } from "../host/host-key.ts";
 import { type KubeletCertificate, readKubeletCertificate } from "../host/kubelet-files.ts";
 import type { Attempt } from "./attempt.ts";
 import { bootstrapCredential, type Credential, nodeCredential } from "./credentials.ts";
+import { isRevoked } from "./cut-off.ts";
 import { enrol } from "./enrol.ts";
 
 const JOIN_SECRET = "/etc/rollcall/join-secret";
@@ -41,7 +42,7 @@ export async function obtainGrant(attempt: Attempt, config: KubeConfig, opened: 
   try {
     return await enrolAs(nodeCredential(config, client));
   } catch (error) {
-    if (!hasStatus(error, 401)) throw error;
+    if (!hasStatus(error, 401) && !isRevoked(error)) throw error;
     return { ...(await enrolAs(bootstrapCredential(config))), rejected: client };
   }
 }

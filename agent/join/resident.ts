@@ -1,6 +1,5 @@
 /** `run`: registers, then stays to follow the host as it changes. */
 import { randomInt } from "node:crypto";
-import { once } from "node:events";
 import { isDeepStrictEqual } from "node:util";
 import { schedule } from "node-cron";
 import type { Log } from "../../src/runtime/log.ts";
@@ -8,6 +7,7 @@ import { describeError } from "../../src/runtime/text.ts";
 import { discoverFacts } from "../discover/facts.ts";
 import type { Disk } from "../host/disk.ts";
 import { readKubeletCertificate } from "../host/kubelet-files.ts";
+import { followOwnNode } from "./cut-off.ts";
 import { needsCertificate, type Registration } from "./join.ts";
 import { register, type RegisterOptions } from "./register.ts";
 
@@ -43,7 +43,7 @@ export async function stayResident(options: RegisterOptions, log: Log): Promise<
     schedule(LOOK_FOR_DRIFT, () => void lookForDrift().catch(report), quiet),
     schedule(daily, () => void checkIn().catch(report), quiet),
   ];
-  await once(signal, "abort");
+  await followOwnNode(disk, signal, () => checkIn().catch(report));
   for (const task of tasks) await task.destroy();
 }
 

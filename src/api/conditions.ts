@@ -13,6 +13,8 @@ export const CONDITIONS = {
   joined: "Joined",
   /** On a Host, only while one of its labels or taints is invalid, or overridden by its Machine's spec. */
   labelsApplied: "LabelsApplied",
+  /** On a Host, only while a second key has presented its proof and no operator has decided between them. */
+  identityContested: "IdentityContested",
 } as const;
 
 export interface Observation {

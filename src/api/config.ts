@@ -11,6 +11,8 @@ export const CONFIGS = clusterScoped<RollcallConfig>(API_VERSION, "RollcallConfi
 /** PXE broadcasts a host's UUID and MAC, so those admit only where the operator adds them. */
 export const DEFAULT_ADMIT_BY: readonly Proof[] = ["Secret", "Key", "Serial"];
 
+export const DEFAULT_HISTORY_LIMIT = 50_000;
+
 export const CERTIFICATE_MODES = ["Rollcall", "MachineApprover"] as const;
 export type CertificateMode = (typeof CERTIFICATE_MODES)[number];
 
@@ -40,6 +42,18 @@ export const ConfigSpec = v.partial(
     certificates: described(
       "Who approves kubelet's certificates. MachineApprover does not bind them to the host. Default: Rollcall.",
       v.picklist(CERTIFICATE_MODES),
+    ),
+    controlPlaneSize: described(
+      "How many control-plane Nodes there are. No more are adopted unlisted. Default: by the cluster's topology.",
+      v.pipe(v.number(), v.integer(), v.minValue(0), v.maxValue(9)),
+    ),
+    lockNodes: described(
+      "Only a node whose name a Host, a Machine or a Node has may write anything. Default: false.",
+      v.boolean(),
+    ),
+    historyLimit: described(
+      `How many entries the history keeps. Default: ${DEFAULT_HISTORY_LIMIT}.`,
+      v.pipe(v.number(), v.integer(), v.minValue(10), v.maxValue(200_000)),
     ),
     nodeLabels: described(
       "Labels for every linked Node: one set or the other.",

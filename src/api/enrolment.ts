@@ -38,6 +38,8 @@ export interface Grant {
   readonly token: string;
   /** Where its Machine is. */
   readonly machines: MachineKind;
+  /** Its node name was cut off, so it needs a new certificate and a restart of kubelet. */
+  readonly wasCutOff?: boolean;
   /** The name to take, for a host that asked without one. */
   readonly nodeName?: string | undefined;
   readonly certificates: CertificateMode | "None";

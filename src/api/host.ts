@@ -70,6 +70,7 @@ export const RetiredEntry = v.object({
   ...Match.entries,
   nodeName: v.optional(described("The name of the host's Node.", text(253))),
   nodeUID: v.optional(described("Tells this Node from others that have had its name.", text(64))),
+  publicSerial: v.optional(described("A serial that others can know, so that it proves nothing.", text(MAX_SERIAL_LENGTH))),
   cause: v.optional(described("Why it was retired.", v.picklist(RETIREMENT_CAUSES))),
   by: v.optional(Author),
   at: v.optional(described("When it was retired.", Time)),
@@ -102,6 +103,13 @@ const Replacement = v.object({
 });
 export type Replacement = v.InferOutput<typeof Replacement>;
 
+export const CutOff = v.object({
+  id: described("Tells this cut-off from one that was undone, and that an older copy of the Host brings back.", text(64)),
+  nodeName: described("The node name whose certificates may write nothing.", text(253)),
+  at: described("It lasts for 31 days from this time, which is longer than any certificate.", Time),
+});
+export type CutOff = v.InferOutput<typeof CutOff>;
+
 export const HostSpec = v.object({
   match: v.optional(described("How the host is recognised. Every field that is given must agree.", Match)),
   role: v.optional(described("Gives the Node its role label. A Bastion gets no Node.", v.picklist(ROLES))),
@@ -110,6 +118,7 @@ export const HostSpec = v.object({
   bmc: v.optional(described("The host's BMC, for power and fencing.", Bmc)),
   // The CLI's decisions. An inventory leaves them unset, so applying it again undoes none of them.
   blocked: v.optional(described('Set by "rollcall block": the host gets no token or certificate.', v.boolean())),
+  cutOff: v.optional(described('Set by "rollcall block". While the host is blocked, it also has no Node.', CutOff)),
   approval: v.optional(described('Set by "rollcall approve".', Approval)),
   replacement: v.optional(described('Set by "rollcall replace".', Replacement)),
   retired: v.optional(
@@ -130,6 +139,7 @@ export const Pin = v.object({
   nodeName: v.optional(
     described("Pinned when its certificate is approved or its Node is adopted.", v.pipe(v.string(), v.regex(DNS_NAME))),
   ),
+  contestedBy: v.optional(described("Another key that presented the same proof within a day.", Fingerprint)),
   replacementID: v.optional(described("The replacement under which the key was pinned.", text(64))),
 });
 export type Pin = v.InferOutput<typeof Pin>;
@@ -165,8 +175,9 @@ export const HostStatus = v.partial(
       "Set if Metal3 manages the host, in which case Rollcall only reports on it.",
       v.picklist(["Metal3"]),
     ),
+    inHistory: described("Set once the history has the admission of this key.", v.boolean()),
     pool: described("The host's place in a HostPool, as that pool's status has it.", Membership),
-    conditions: described("Joined, and while they are false, AddressesValid and LabelsApplied.", Conditions),
+    conditions: described("Joined; AddressesValid and LabelsApplied while false; IdentityContested while true.", Conditions),
   }),
 );
 export type HostStatus = v.InferOutput<typeof HostStatus>;

@@ -8,7 +8,6 @@ export const API_VERSION = `${GROUP}/${VERSION}`;
 export const NAMESPACE = "rollcall";
 /** Holds one service account for each admitted host. */
 export const HOSTS_NAMESPACE = "rollcall-hosts";
-export const MACHINE_NAMESPACE = "openshift-machine-api";
 
 export const CONFIG_NAME = "cluster";
 /** The controller's service account, Deployment and Lease. */
@@ -19,9 +18,18 @@ export const POLICIES = {
   joinRequests: "rollcall-join-requests",
   machines: "rollcall-machines",
   nodes: "rollcall-nodes",
+  revoked: "rollcall-revoked",
+  hostTokens: "rollcall-host-tokens",
+  history: "rollcall-history",
+  bmc: "rollcall-bmc",
 } as const;
 /** A dry run that creates an object of this name is what the admission policies must deny. */
 export const POLICY_PROBE_NAME = "rollcall-policy-probe";
+
+/** A policy that cannot be probed by what it really guards denies the dry run of a Retirement of this name. */
+export function probeNameOf(policy: string): string {
+  return `${POLICY_PROBE_NAME}.${policy}`;
+}
 
 export const BOOTSTRAP_ACCOUNT = { namespace: "openshift-machine-config-operator", name: "node-bootstrapper" } as const;
 export const BOOTSTRAP_USER = `system:serviceaccount:${BOOTSTRAP_ACCOUNT.namespace}:${BOOTSTRAP_ACCOUNT.name}`;
@@ -29,6 +37,8 @@ export const HOSTS_GROUP = `system:serviceaccounts:${HOSTS_NAMESPACE}`;
 export const HOST_USER_PREFIX = `system:serviceaccount:${HOSTS_NAMESPACE}:`;
 export const NODES_GROUP = "system:nodes";
 export const NODE_USER_PREFIX = "system:node:";
+/** OVN and Multus have a certificate of their own for each node. */
+export const NODE_USER = /^system:(?:node|ovn-node|multus):(.{1,253})$/;
 
 export const CLIENT_SIGNER = "kubernetes.io/kube-apiserver-client-kubelet";
 export const SERVING_SIGNER = "kubernetes.io/kubelet-serving";
@@ -56,6 +66,10 @@ export const ANNOTATIONS = {
   host: `${GROUP}/host`,
   /** On a Machine: the copy of its Host's pin, block, role, labels and taints. */
   pin: `${GROUP}/pin`,
+  /** On a Machine whose node name an old host had: the new host's client certificates. */
+  certificates: `${GROUP}/certificates`,
+  /** On a Host that an adoption or a command made, and that no operator has listed. */
+  unlisted: `${GROUP}/unlisted`,
   /** On a host's service account: the key for which it was made. */
   keyFingerprint: `${GROUP}/key-fingerprint`,
   /** On a Node: `<namespace>/<name>` of its Machine. */
@@ -70,6 +84,8 @@ export const LABELS = {
   pool: `${GROUP}/pool`,
   /** On a record about a host: the first label of its Host's name, by which a command finds its records. */
   host: `${GROUP}/host`,
+  /** On a HistoryEntry. */
+  action: `${GROUP}/action`,
 } as const;
 
 /** The taint that says that a host is off. Kubernetes then deletes its pods by force and detaches their volumes. */

@@ -66,6 +66,7 @@ export interface Infrastructure extends KubeObject {
     apiServerURL?: string;
     apiServerInternalURI?: string;
     platform?: string;
+    controlPlaneTopology?: string;
     platformStatus?: { type?: string };
   };
 }
@@ -99,8 +100,10 @@ export function isArbiter(node: Node | undefined): boolean {
   return "node-role.kubernetes.io/arbiter" in (node?.metadata.labels ?? {}) && !runsApiServer(node);
 }
 
+export const CONTROL_PLANE_LABELS = ["master", "control-plane", "arbiter"].map((role) => `node-role.kubernetes.io/${role}`);
+
 export function isControlPlane(node: Node | undefined): boolean {
-  return runsApiServer(node) || isArbiter(node);
+  return CONTROL_PLANE_LABELS.some((key) => key in (node?.metadata.labels ?? {}));
 }
 
 /** A time as Kubernetes stores it: RFC 3339, in whole seconds. */

@@ -68,6 +68,21 @@ export const REASONS = {
     "The Host is blocked, or the key or the hardware is retired and the host must be wiped.",
     "if it is blocked: rollcall block NAME --undo",
   ),
+  CutOff: entry(
+    "admission",
+    "The Host is blocked, its Node is deleted, and its kubelet may write nothing.",
+    "rollcall block NAME --undo",
+  ),
+  NotCutOff: entry(
+    "admission",
+    "A node name that should be in the policy rollcall-revoked is left out of it.",
+    "power the old host off, and wipe it",
+  ),
+  IdentityContested: entry(
+    "admission",
+    "A second key presented the proof that admitted the host, so its Node gets no new pods.",
+    "if the host's banner shows the pinned key: rollcall approve NAME --fingerprint FINGERPRINT",
+  ),
   AwaitingReplacement: entry("admission", "The old host is retired and no new one has come.", "power on the new host"),
   ReplacementExpired: entry("admission", "No new host came before the replacement ran out.", "rollcall replace NAME"),
   AwaitingClaim: entry("annotations", "The host is admitted but has not annotated its Machine.", RESTART_AGENT),

@@ -7,7 +7,7 @@ import { clusterScoped } from "./resources.ts";
 
 export const RETIREMENTS = clusterScoped<Retirement>(API_VERSION, "Retirement");
 
-const THINGS = ["keyFingerprint", "secretHash", "hardware", "nodeName"];
+const THINGS = ["keyFingerprint", "secretHash", "hardware", "publicSerial", "nodeName"];
 
 export const RetirementSpec = v.pipe(
   v.object({
@@ -18,7 +18,7 @@ export const RetirementSpec = v.pipe(
     hardware: v.optional(
       described("A board. It is refused under this Host's name only.", v.pick(Match, ["serial", "uuid", "mac"])),
     ),
-    ...v.pick(RetiredEntry, ["nodeName", "nodeUID"]).entries,
+    ...v.pick(RetiredEntry, ["publicSerial", "nodeName", "nodeUID"]).entries,
   }),
   openApi({
     "x-kubernetes-validations": [
@@ -38,7 +38,7 @@ export interface Retirement extends KubeObject {
 
 export const RETIREMENT_DEFINITION: Definition = {
   resource: RETIREMENTS,
-  description: "One key, secret, board or node name that no longer counts as a host. It outlives its Host.",
+  description: "One key, secret, board, serial or node name that no longer counts as a host. It outlives its Host.",
   spec: RetirementSpec,
   rules: [{ rule: "has(self.spec)", message: "spec is required" }],
   columns: [

@@ -8,6 +8,7 @@ import { explainCommand } from "./diagnose/explain.ts";
 import { recoverCommand } from "./diagnose/recover.ts";
 import { approveCommand } from "./hosts/approve.ts";
 import { blockCommand } from "./hosts/block.ts";
+import { historyCommand } from "./hosts/history.ts";
 import { hostsCommand } from "./hosts/hosts.ts";
 import { removeCommand } from "./hosts/remove.ts";
 import { replaceCommand } from "./hosts/replace.ts";
@@ -31,7 +32,15 @@ const GROUPS: Readonly<Record<string, readonly Command[]>> = {
     imagesCommand(),
     controllerCommand(),
   ],
-  "Hosts:": [hostsCommand(), waitCommand(), approveCommand(), replaceCommand(), blockCommand(), removeCommand()],
+  "Hosts:": [
+    hostsCommand(),
+    waitCommand(),
+    approveCommand(),
+    replaceCommand(),
+    blockCommand(),
+    removeCommand(),
+    historyCommand(),
+  ],
   "Reach the hosts:": [sshConfigCommand(), haproxyConfigCommand()],
   "Troubleshoot:": [explainCommand(), doctorCommand(), recoverCommand()],
   "Other:": [completionCommand()],

@@ -23,11 +23,13 @@ import { RELEASE } from "../runtime/version.ts";
 import type { ControllerOptions } from "./flags.ts";
 import { reconcileRequests } from "./join/requests.ts";
 import { reconcileCsrs } from "./reconcilers/csrs.ts";
+import { reconcileHistory } from "./reconcilers/history.ts";
 import { reconcileHostStatuses } from "./reconcilers/host-statuses.ts";
 import { reconcileHosts } from "./reconcilers/hosts.ts";
 import { reconcileMachines } from "./reconcilers/machines.ts";
 import { reconcileNodes } from "./reconcilers/nodes.ts";
 import { reconcileRetirements } from "./reconcilers/retirements.ts";
+import { reconcileRevocations } from "./reconcilers/revocations.ts";
 import { reconcilePackedHosts } from "./seed/packed-hosts.ts";
 import { BackgroundWrites } from "./shared/background-writes.ts";
 import type { Context } from "./shared/context.ts";
@@ -42,6 +44,8 @@ const RECONCILERS = [
   reconcileRequests,
   reconcileHosts,
   reconcileRetirements,
+  reconcileRevocations,
+  reconcileHistory,
   reconcileMachines,
   reconcileCsrs,
   reconcileNodes,
@@ -84,7 +88,7 @@ export class Controller {
     this.#log = log;
     const onFailure = (code: number) => ROUTINE_STATUSES.includes(code) || this.#metrics.apiErrors.inc({ code });
     this.#kube = new Kube(new Transport(source, { onFailure, log }));
-    this.#guard = new PolicyGuard(this.#kube, machines);
+    this.#guard = new PolicyGuard(this.#kube, machines, log);
     this.#metrics = new Metrics({
       hosts: () => this.caches.hosts.values(),
       requests: () => this.caches.requests.values(),

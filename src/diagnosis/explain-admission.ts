@@ -2,9 +2,10 @@
 import { isReady } from "../api/objects.ts";
 import { type Refusal, refuse } from "../api/reasons.ts";
 import type { Policy } from "../fleet/policy.ts";
-import { disagreements, expectedMatch, identityOf, isFiledByNode, proofsIn } from "../host/proofs.ts";
+import { contestOf } from "../host/contest.ts";
+import { disagreements, expectedMatch, identityOf, isFiledByNode, proofsFor, proofsIn } from "../host/proofs.ts";
 import { checkStaleNode } from "../host/stale-node.ts";
-import { hasExpired, isBlocked, openReplacement, pinOf, stateOf, type Target } from "../host/state.ts";
+import { blockOf, hasExpired, isBlocked, openReplacement, pinOf, stateOf, type Target } from "../host/state.ts";
 import { type Asking, describeAsking } from "../registration/admission/asking.ts";
 import { shellWord } from "../text/shell-word.ts";
 import { blocked, type Finding, passed } from "./findings.ts";
@@ -37,11 +38,15 @@ export function explainAdmission(seen: AdmissionCase): Finding[] {
     ? passed("request", `last checked in at about ${host?.status?.lastCheckIn ?? pin.admittedAt}`)
     : undefined;
 
-  if (isBlocked(state))
-    return [
-      heard ?? passed("request", "not looked at"),
-      blocked("admission", refuse("Blocked", "this host is blocked"), "rollcall block NAME --undo"),
-    ];
+  const block = blockOf(state);
+  if (block !== undefined)
+    return [heard ?? passed("request", "not looked at"), blocked("admission", block, "rollcall block NAME --undo")];
+  const contest = contestOf(state);
+  if (contest !== undefined && heard !== undefined) {
+    const confirm = `rollcall approve NAME --fingerprint ${pin?.keyFingerprint}`;
+    const remedy = `if the host's banner shows the pinned key: ${confirm}; if not: rollcall replace ${seen.name} --force`;
+    return [heard, ...notes, blocked("admission", contest, remedy)];
+  }
   if (newest !== undefined) {
     const requests = [newest, ...others].map((one) => passed("request", describeAsking(one)));
     return [...requests, ...notes, refusedFinding(newest, seen)];
@@ -133,7 +138,9 @@ function whyNotListed(asking: Asking, seen: AdmissionCase): string {
     field === "secretHash" ? "join secret" : `${field} ${match[field]}`,
   );
   if (wrong.length > 0) return `the host does not have the listed ${wrong.join(" or ")}`;
-  return proofsIn(match, admitBy).length > 0
+  const hasProof = proofsIn(match, admitBy).length > 0;
+  if (hasProof && proofsFor(seen, admitBy).length === 0) return "others can know its serial, so that proves nothing";
+  return hasProof
     ? "its Host has another name"
     : `spec.match holds none of the proofs in admitBy [${admitBy.join(", ")}]`;
 }

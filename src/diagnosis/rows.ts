@@ -2,8 +2,9 @@
 import { CONDITIONS, findCondition } from "../api/conditions.ts";
 import { type Host, PHASES } from "../api/host.ts";
 import type { JoinRequest } from "../api/join-request.ts";
+import { contestOf } from "../host/contest.ts";
 import { hostForName } from "../host/names.ts";
-import { phaseOf, pinOf, stateOf } from "../host/state.ts";
+import { blockOf, phaseOf, pinOf, stateOf } from "../host/state.ts";
 import { pinTerms } from "../host/upkeep.ts";
 
 export const STATES = [...PHASES, "Unlisted"] as const;
@@ -44,7 +45,8 @@ function rowOf(host: Host, request: JoinRequest | undefined): HostRow {
   const own = host.status?.conditions?.find(({ status }) => status === "False");
   // A decision shows at once, before the controller has brought the status up to date.
   const state = stateOf({ host });
-  const { reason, message } = (pinOf(state) && own) ?? cause(request) ?? own ?? {};
+  const { reason, message } =
+    contestOf(state) ?? blockOf(state) ?? (pinOf(state) && own) ?? cause(request) ?? own ?? {};
   return { name, state: phaseOf(state), host, request, reason, message };
 }
 

@@ -4,7 +4,9 @@ import type { MachineKind } from "../api/machine-kind.ts";
 import { ANNOTATIONS } from "../api/names.ts";
 import type { Machine, Node, ServiceAccount } from "../api/objects.ts";
 import type { Metal3View } from "../host/metal3.ts";
+import { hostForName } from "../host/names.ts";
 import type { Retirements } from "../host/retirement.ts";
+import { isProvedMaster } from "../host/role.ts";
 import type { HostState, Target } from "../host/state.ts";
 import type { Policy } from "./policy.ts";
 
@@ -43,6 +45,18 @@ export interface Fleet extends Metal3View {
   nodesWithProviderID(providerID: string): readonly Node[];
   /** The kubelet CSRs that this user has filed. */
   csrsBy(user: string): readonly TrackedCsr[];
+  /** The CSRs that have given this node a client certificate. */
+  csrsIssuedFor(nodeName: string): readonly TrackedCsr[];
+
+  /** Whether an operator has listed any Host. */
+  readonly hasInventory: boolean;
+  /** The Nodes that call themselves masters, and the Hosts whose role says that they are. */
+  controlPlaneNodes(): readonly Node[];
+  controlPlaneHosts(): readonly Host[];
+  /** The node names that were retired or cut off at some time. */
+  namesEverCutOff(): readonly string[];
+  /** The names of all Hosts and Nodes, and those that Machines hold. Unlike the others, this walks the whole fleet. */
+  knownNames(): readonly string[];
 }
 
 export function hostOfMachine({ metadata }: Machine, fleet: Fleet): Host | undefined {
@@ -68,4 +82,8 @@ export function linkedNode(machine: Machine | undefined, fleet: Pick<Fleet, "nod
 /** The state of the host whose Machine this is. A Machine outside the hosts' namespace is no host's. */
 export function stateOfMachine({ metadata }: Machine, fleet: Fleet): HostState {
   return metadata.namespace === fleet.machineKind.namespace ? fleet.state(metadata.name) : { state: "unlisted" };
+}
+
+export function provedMasters(fleet: Fleet): Node[] {
+  return fleet.controlPlaneNodes().filter((node) => isProvedMaster(hostForName(node.metadata.name, fleet), node));
 }

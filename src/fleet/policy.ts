@@ -1,4 +1,4 @@
-import { type CertificateMode, DEFAULT_ADMIT_BY, type RollcallConfig } from "../api/config.ts";
+import { type CertificateMode, DEFAULT_ADMIT_BY, DEFAULT_HISTORY_LIMIT, type RollcallConfig } from "../api/config.ts";
 import type { Proof } from "../api/host.ts";
 import type { ClusterNetwork, Infrastructure } from "../api/objects.ts";
 import { pendingPacks } from "../api/packed-hosts.ts";
@@ -14,6 +14,9 @@ export interface Policy {
   readonly admitBy: readonly Proof[];
   readonly certificates: CertificateMode;
   readonly nodeLabels: Readonly<Record<"controlPlane" | "worker", Readonly<Record<string, string>>>>;
+  readonly controlPlaneSize: number;
+  readonly lockNodes: boolean;
+  readonly historyLimit: number;
   /** The domain under which the API and ingress names lie, where the cluster says. */
   readonly clusterDomain: string | undefined;
   /** False while the cluster has no RollcallConfig. Then nobody is let in or adopted, and no Node loses anything. */
@@ -21,6 +24,8 @@ export interface Policy {
   /** Set if the RollcallConfig is missing or a network in it cannot be read. No new claim passes meanwhile. */
   readonly problem: string | undefined;
 }
+
+const TOPOLOGY_SIZES: Readonly<Record<string, number>> = { External: 0, SingleReplica: 1, DualReplica: 2 };
 
 export function policyFrom(stored?: RollcallConfig, infrastructure?: Infrastructure, network?: ClusterNetwork): Policy {
   // A listed host that came before its Host did would be adopted as an unlisted one.
@@ -49,6 +54,9 @@ export function policyFrom(stored?: RollcallConfig, infrastructure?: Infrastruct
     admitBy: config === undefined ? [] : (spec.admitBy ?? DEFAULT_ADMIT_BY),
     certificates: spec.certificates ?? "Rollcall",
     nodeLabels: { controlPlane: spec.nodeLabels?.controlPlane ?? {}, worker: spec.nodeLabels?.worker ?? {} },
+    controlPlaneSize: spec.controlPlaneSize ?? TOPOLOGY_SIZES[infrastructure?.status?.controlPlaneTopology ?? ""] ?? 3,
+    lockNodes: spec.lockNodes ?? false,
+    historyLimit: spec.historyLimit ?? DEFAULT_HISTORY_LIMIT,
     clusterDomain: /^https:\/\/api\.([^:/]+)/.exec(infrastructure?.status?.apiServerURL ?? "")?.[1],
   };
 }

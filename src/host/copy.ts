@@ -1,8 +1,9 @@
 /** The copy of a Host that its Machine carries, so that the Host can be deleted and applied again without loss. */
 import * as v from "valibot";
-import { type Host, HostSpec, Pin } from "../api/host.ts";
+import { CutOff, type Host, HostSpec, Pin } from "../api/host.ts";
 import { ANNOTATIONS } from "../api/names.ts";
 import type { Machine } from "../api/objects.ts";
+import { isListed, LISTED_FIELDS } from "./listing.ts";
 
 /** What a Host gives its Node, and the labels by which pools choose it. */
 const Listing = v.object({
@@ -16,6 +17,10 @@ const MachineCopy = v.object({
   hostUID: v.string(),
   pin: v.optional(Pin),
   blocked: v.optional(v.boolean()),
+  cutOff: v.optional(CutOff),
+  /** The IDs of the latest cut-offs that were undone. */
+  undone: v.optional(v.array(v.string())),
+  listed: v.optional(v.boolean()),
   /** Release 0.1.0 wrote no listing, and kept the two lists below here. */
   listing: v.optional(Listing),
   retiredKeys: v.optional(v.array(Pin.entries.keyFingerprint)),
@@ -35,7 +40,7 @@ export function readCopy(machine: Machine | undefined): MachineCopy | undefined 
   if (!result?.success) return undefined;
   // `rollcall remove` blocks a host only while it deletes. A Machine that a finalizer keeps must not pass that block on.
   const isRemoved = machine?.metadata.deletionTimestamp !== undefined && result.output.pin === undefined;
-  return isRemoved ? { ...result.output, blocked: undefined } : result.output;
+  return isRemoved ? { ...result.output, blocked: undefined, cutOff: undefined } : result.output;
 }
 
 /** Whether the copy was made from an earlier Host of this name. It is asked at every decision, so it parses nothing. */
@@ -43,16 +48,31 @@ export function isCopyOfAnother({ metadata }: Host, machine: Machine | undefined
   return copyText(machine)?.includes(`"hostUID":"${metadata.uid}"`) === false;
 }
 
-/** The annotations that make a Machine this Host's. */
-export function copyAnnotations(host: Host, pin: Pin | undefined): Record<string, string> {
+export function hadListedHost(machine: Machine): boolean {
+  return copyText(machine)?.includes('"listed":true') ?? false;
+}
+
+const MAX_UNDONE = 16;
+
+/** The annotations that make a Machine this Host's. `machine` is the one that has the earlier copy, if any. */
+export function copyAnnotations(host: Host, pin: Pin | undefined, machine?: Machine): Record<string, string> {
   const { name, uid = "", labels } = host.metadata;
   const { blocked, role, nodeLabels, taints } = host.spec ?? {};
-  const copy: MachineCopy = { hostUID: uid, pin, blocked, listing: { role, nodeLabels, taints, labels } };
+  const earlier = /"cutOff"|"undone"/.test(copyText(machine) ?? "") ? readCopy(machine) : undefined;
+  const given = blocked ? host.spec?.cutOff : undefined;
+  const cutOff = earlier?.undone?.includes(given?.id ?? "") ? undefined : given;
+  const isJustUndone = earlier?.cutOff !== undefined && earlier.cutOff.id !== cutOff?.id;
+  const undone = isJustUndone
+    ? [...(earlier.undone ?? []), earlier.cutOff?.id ?? ""].slice(-MAX_UNDONE)
+    : earlier?.undone;
+  const listing = { role, nodeLabels, taints, labels };
+  const copy: MachineCopy = { hostUID: uid, pin, blocked, cutOff, undone, listed: isListed(host), listing };
   return { [ANNOTATIONS.host]: name, [ANNOTATIONS.pin]: JSON.stringify(copy) };
 }
 
 /** The Host to create for a name that has none. If it had one before, its Node keeps what that one gave it. */
 export function newHost(name: string, machine: Machine | undefined): Host {
-  const { blocked, listing: { labels, ...spec } = {} } = readCopy(machine) ?? {};
-  return { metadata: { name, labels }, spec: { ...spec, blocked } };
+  const { blocked, cutOff, listed, listing: { labels, ...spec } = {} } = readCopy(machine) ?? {};
+  const annotations = { [listed ? LISTED_FIELDS : ANNOTATIONS.unlisted]: "" };
+  return { metadata: { name, labels, annotations }, spec: { ...spec, blocked, cutOff } };
 }

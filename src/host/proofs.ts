@@ -121,3 +121,10 @@ export function mayAdopt(applicant: Applicant, records: Target): boolean {
   if (isRetired(`host:${name}`, retirements) || isRetired(`node:${applicant.nodeName}`, retirements)) return false;
   return host?.spec?.replacement === undefined && disagreements(expectedMatch(records), applicant).length === 0;
 }
+
+/** The proofs among `admitBy` that can admit a host for this Host now. */
+export function proofsFor(records: HostRecords, admitBy: readonly Proof[]): Proof[] {
+  const match = expectedMatch(records);
+  const isPublic = isRetired(`serial:${match.serial}`, records.retirements);
+  return proofsIn(match, admitBy).filter((proof) => proof !== "Serial" || !isPublic);
+}

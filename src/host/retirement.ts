@@ -7,7 +7,9 @@ import type { Retirement } from "../api/retirement.ts";
 import { firstLabel } from "../net/dns-name.ts";
 
 /** A way to look retirements up. `host` finds all of a Host's, and `hardware` only its boards. */
-export type Term = `${"key" | "secret" | "node" | "host" | "hardware"}:${string}`;
+export type Term = `${"key" | "secret" | "serial" | "node" | "host" | "hardware"}:${string}`;
+
+export const ANY_NODE: Term = "node:*";
 
 /** The Retirements, together with whatever has been retired and is not yet copied to one. */
 export interface Retirements {
@@ -16,20 +18,22 @@ export interface Retirements {
   isRecorded(name: string): boolean;
 }
 
-export function termsOf({ spec: { host, keyFingerprint, secretHash, nodeName } }: Retirement): Term[] {
+export function termsOf({ spec: { host, keyFingerprint, secretHash, publicSerial, nodeName } }: Retirement): Term[] {
   if (keyFingerprint !== undefined) return [`host:${host}`, `key:${keyFingerprint}`];
   if (secretHash !== undefined) return [`host:${host}`, `secret:${secretHash}`];
-  return [`host:${host}`, nodeName === undefined ? `hardware:${host}` : `node:${nodeName}`];
+  if (publicSerial !== undefined) return [`host:${host}`, `serial:${publicSerial}`];
+  return [`host:${host}`, ...(nodeName === undefined ? [`hardware:${host}` as const] : ([`node:${nodeName}`, ANY_NODE] as const))];
 }
 
 /** One record for each thing in the entry. Its name follows from the Host and the thing, so a repeat is harmless. */
 export function retirementsOf(host: string, entry: RetiredEntry): Retirement[] {
-  const { keyFingerprint, secretHash, nodeName, nodeUID, cause = "Unrecorded", by, at } = entry;
+  const { keyFingerprint, secretHash, publicSerial, nodeName, nodeUID, cause = "Unrecorded", by, at } = entry;
   const hardware = canonicalMatch({ serial: entry.serial, uuid: entry.uuid, mac: entry.mac });
   const things = [
     keyFingerprint !== undefined && { keyFingerprint },
     secretHash !== undefined && { secretHash },
     Object.keys(hardware).length > 0 && { hardware },
+    publicSerial !== undefined && { publicSerial },
     nodeName !== undefined && { nodeName, nodeUID },
   ];
   return things

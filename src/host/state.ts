@@ -1,9 +1,10 @@
 /** Where a host is in its life cycle. Everything else asks here, and reads none of the fields that decide it. */
 import { isDeepStrictEqual } from "node:util";
-import type { Approval, Host, Phase, Pin, Replacement } from "../api/host.ts";
+import type { CutOff} from "../api/host.ts";
+import { type Approval, type Host, type Phase, type Pin, type Replacement } from "../api/host.ts";
 import { AGENT_ANNOTATIONS, ANNOTATIONS } from "../api/names.ts";
 import type { Machine, Node } from "../api/objects.ts";
-import type { Refusal } from "../api/reasons.ts";
+import { type Refusal, refuse } from "../api/reasons.ts";
 import { isCopyOfAnother, readCopy } from "./copy.ts";
 import { recordedPin } from "./pin.ts";
 import { isRetired, type Retirements } from "./retirement.ts";
@@ -35,7 +36,12 @@ export type OpenState =
   /** Its Host is deleted and its Machine remains. `pin` is the copy's, unless that key is retired. */
   | { readonly state: "orphaned"; readonly pin: Pin | undefined }
   /** Its Machine has a pin or a block that its Host has lost. */
-  | { readonly state: "restoring"; readonly pin: Pin | undefined; readonly blocked: boolean }
+  | {
+      readonly state: "restoring";
+      readonly pin: Pin | undefined;
+      readonly blocked: boolean;
+      readonly cutOff?: CutOff | undefined;
+    }
   | { readonly state: "pinned"; readonly pin: Pin; readonly joined: boolean; readonly approval?: Approval }
   /** It lost its key. The old key is retired, the new one is approved, and the Node stays. */
   | { readonly state: "rekeying"; readonly old: Pin; readonly approval: Approval }
@@ -49,13 +55,17 @@ export type OpenState =
   | { readonly state: "listed"; readonly approval?: Approval };
 
 /** A replacement or a restore goes on under a block. */
-export type HostState = OpenState | { readonly state: "blocked"; readonly under: OpenState };
+export type HostState =
+  OpenState | { readonly state: "blocked"; readonly under: OpenState; readonly cutOff: CutOff | undefined };
 
 export function stateOf(records: HostRecords): HostState {
   const { host, machine } = records;
   const under = openStateOf(records);
-  const hasBlock = host === undefined ? readCopy(machine)?.blocked : host.spec?.blocked;
-  return hasBlock ? { state: "blocked", under } : under;
+  const { blocked, cutOff } = (host === undefined ? readCopy(machine) : host.spec) ?? {};
+  if (!blocked) return under;
+  // An older copy of the Host must not delete the Node of a host that has been let back in since.
+  const isUndone = cutOff !== undefined && readCopy(machine)?.undone?.includes(cutOff.id);
+  return { state: "blocked", under, cutOff: isUndone ? undefined : cutOff };
 }
 
 function openStateOf(records: HostRecords): OpenState {
@@ -75,7 +85,8 @@ function openStateOf(records: HostRecords): OpenState {
   const copied = unlessVoid(copy?.pin);
   const lostPin = copied && !isSamePin(copied, pin) ? copied : undefined;
   const lostBlock = isNewHost && copy?.blocked === true && host.spec?.blocked === undefined;
-  if (lostPin !== undefined || lostBlock) return { state: "restoring", pin: lostPin, blocked: lostBlock };
+  if (lostPin !== undefined || lostBlock)
+    return { state: "restoring", pin: lostPin, blocked: lostBlock, cutOff: lostBlock ? copy.cutOff : undefined };
 
   const { approval, replacement } = host.spec ?? {};
   if (pin !== undefined) return { state: "pinned", pin, joined: host.status?.phase === "Joined", approval };
@@ -95,10 +106,13 @@ function isSamePin(a: Pin, b: Pin | undefined): boolean {
   return b !== undefined && isDeepStrictEqual(JSON.parse(JSON.stringify(a)), JSON.parse(JSON.stringify(b)));
 }
 
+/** What a replacement takes off the Machine. */
+export const OLD_HOSTS_ANNOTATIONS: readonly string[] = [...Object.values(AGENT_ANNOTATIONS), ANNOTATIONS.certificates];
+
 function isCleared({ nodeUID }: Replacement, { machine, node }: HostRecords): boolean {
   if (node !== undefined && node.metadata.uid === nodeUID) return false;
   const { nodeRef, addresses = [] } = machine?.status ?? {};
-  const hasClaims = Object.values(AGENT_ANNOTATIONS).some((key) => key in (machine?.metadata.annotations ?? {}));
+  const hasClaims = OLD_HOSTS_ANNOTATIONS.some((key) => key in (machine?.metadata.annotations ?? {}));
   return !nodeRef && addresses.length === 0 && !hasClaims;
 }
 
@@ -160,4 +174,18 @@ export function phaseOf(state: HostState, joined = state.state === "pinned" && s
   if (isBlocked(state)) return "Blocked";
   if (pinOf(state) !== undefined) return joined ? "Joined" : "Admitted";
   return state.state === "replacing" ? "Replacing" : "Listed";
+}
+
+/** The cut-off that goes with a block, unless the block lets the host keep running. */
+export function cutOffOf(state: HostState): CutOff | undefined {
+  return "cutOff" in state ? state.cutOff : undefined;
+}
+
+/** The block as an operator is shown it. The host itself is only ever told `Blocked`. */
+export function blockOf(state: HostState): Refusal | undefined {
+  if (!isBlocked(state)) return undefined;
+  const cutOff = cutOffOf(state);
+  return cutOff
+    ? refuse("CutOff", `this host is blocked, and cut off since ${cutOff.at}`)
+    : refuse("Blocked", "this host is blocked");
 }

@@ -1,12 +1,21 @@
 /** What the controller owes a host in each state. All of it is derived from the records, so it resumes after a crash. */
 import type { Host, HostSpec, HostStatus, Replacement } from "../api/host.ts";
-import { AGENT_ANNOTATIONS, ANNOTATIONS } from "../api/names.ts";
+import { ANNOTATIONS } from "../api/names.ts";
 import type { Node, ServiceAccount } from "../api/objects.ts";
 import type { Retirement } from "../api/retirement.ts";
 import { copyAnnotations, copyText, readCopy } from "./copy.ts";
 import { recordedPin, withPin } from "./pin.ts";
 import { retirementsOf } from "./retirement.ts";
-import { activePin, type HostRecords, type HostState, openReplacement, pinOf, stateOf, underBlock } from "./state.ts";
+import {
+  activePin,
+  type HostRecords,
+  type HostState,
+  OLD_HOSTS_ANNOTATIONS,
+  openReplacement,
+  pinOf,
+  stateOf,
+  underBlock,
+} from "./state.ts";
 import { isSuperseded, storedOnMachine } from "./stored.ts";
 
 /** The changes that bring the Machine's annotations in line with its Host. `null` removes one. */
@@ -17,16 +26,16 @@ export function annotationChanges(host: Host, records: HostRecords): Record<stri
   const isOnlyRecord = storedOnMachine(machine).some(({ metadata }) => !retirements?.isRecorded(metadata.name));
   if (machine === undefined || isOnlyRecord || underBlock(state).state === "restoring") return {};
   const current = machine.metadata.annotations ?? {};
-  const oldClaims = openReplacement(state) === undefined ? [] : Object.values(AGENT_ANNOTATIONS);
+  const oldClaims = openReplacement(state) === undefined ? [] : OLD_HOSTS_ANNOTATIONS;
   return Object.fromEntries([
     ...oldClaims.filter((key) => key in current).map((key) => [key, null]),
-    ...Object.entries(copyAnnotations(host, pinOf(state))).filter(([key, value]) => current[key] !== value),
+    ...Object.entries(copyAnnotations(host, pinOf(state), machine)).filter(([key, value]) => current[key] !== value),
   ]) as Record<string, string | null>;
 }
 
 export function copyLacksOnlyNodeName(host: Host, records: HostRecords): boolean {
   const pin = pinOf(stateOf(records));
-  const unnamed = copyAnnotations(host, pin && { ...pin, nodeName: undefined });
+  const unnamed = copyAnnotations(host, pin && { ...pin, nodeName: undefined }, records.machine);
   return pin !== undefined && copyText(records.machine) === unnamed[ANNOTATIONS.pin];
 }
 
@@ -34,18 +43,21 @@ export function copyLacksOnlyNodeName(host: Host, records: HostRecords): boolean
 export function restoration(host: Host, state: HostState): { spec: HostSpec } | { status: HostStatus } | undefined {
   const open = underBlock(state);
   if (open.state !== "restoring") return undefined;
-  return open.blocked ? { spec: { blocked: true } } : { status: withPin(host.status, open.pin) };
+  return open.blocked ? { spec: { blocked: true, cutOff: open.cutOff } } : { status: withPin(host.status, open.pin) };
 }
 
-/** The key of a pin that only `isSuperseded` voids. It needs its record before the Node is deleted. */
-export function supersededKeys({ host, machine, node }: HostRecords): Retirement[] {
-  if (host?.spec?.replacement === undefined) return [];
-  const { by } = host.spec.replacement;
-  return [recordedPin(host), readCopy(machine)?.pin].flatMap((pin) =>
-    pin && isSuperseded(pin, host, node)
-      ? retirementsOf(host.metadata.name, { keyFingerprint: pin.keyFingerprint, cause: "Replaced", by })
-      : [],
+/** What a replacement of release 0.1.0 did not retire. It needs its records before the Node is deleted. */
+export function owedRetirements(records: HostRecords): Retirement[] {
+  const { host, machine, node } = records;
+  const replacement = openReplacement(stateOf(records));
+  if (host === undefined || replacement?.nodeUID === undefined) return [];
+  const { nodeName, nodeUID, by } = replacement;
+  const keys = [recordedPin(host), readCopy(machine)?.pin].flatMap((pin) =>
+    pin && isSuperseded(pin, host, node) ? { keyFingerprint: pin.keyFingerprint } : [],
   );
+  // A replacement that came back from a backup must not cut off the node that has the name now.
+  const nodes = (node?.metadata.uid ?? nodeUID) === nodeUID ? [{ nodeName, nodeUID }] : [];
+  return [...keys, ...nodes].flatMap((thing) => retirementsOf(host.metadata.name, { ...thing, cause: "Replaced", by }));
 }
 
 /** The Node that `rollcall replace` showed to the operator, and never a later one of the same name. */

@@ -1,32 +1,42 @@
+import { randomUUID } from "node:crypto";
 import { HOSTS_NAMESPACE } from "../api/names.ts";
 import { SERVICE_ACCOUNTS } from "../api/resources.ts";
 import { planBlock, planUnblock } from "../host/transitions/block.ts";
-import { sleep } from "../runtime/backoff.ts";
-import type { Operation } from "./operation.ts";
+import { CutOffWatch, lostMarks } from "./cut-off.ts";
+import type { Operation, Preparation } from "./operation.ts";
 
-export function block(): Operation {
+export interface BlockWishes {
+  readonly keepRunning?: boolean | undefined;
+  readonly force?: boolean | undefined;
+  readonly preparations?: readonly Preparation[];
+}
+
+export function block({ keepRunning = false, force, preparations }: BlockWishes = {}): Operation {
+  const id = randomUUID();
+  const watch = new CutOffWatch();
   return {
     verb: "block",
-    plan: planBlock,
-    async report(kube, { name }, { notes }) {
+    preparations,
+    plan(found, author) {
+      const plan = planBlock(found, { ...author, id, keepRunning, force });
+      return plan.ok && !keepRunning ? { ...plan, notes: [...lostMarks(found.node), ...plan.notes] } : plan;
+    },
+    ...(!keepRunning && watch.hooks),
+    async report(kube, found, { notes }) {
+      const { name } = found;
       const isRevoked = async () => !(await kube.get(SERVICE_ACCOUNTS, { name, namespace: HOSTS_NAMESPACE }));
-      const outcome = (await seenSoon(isRevoked))
-        ? `Blocked ${name}: its account is revoked, and Rollcall approves no more certificates for it.`
+      const blocked = (await watch.until(isRevoked))
+        ? `Blocked ${name}: it has no account, and Rollcall approves no more certificates for it.`
         : `Recorded the block of ${name}. The controller has not acted on it yet: see "rollcall doctor".`;
-      return [outcome, ...notes];
+      return [blocked, ...(keepRunning ? notes : await watch.follow(kube, found))];
     },
   };
 }
 
 export function unblock(): Operation {
-  return { verb: "unblock", plan: planUnblock, report: (_, { name }) => [`Recorded that ${name} is unblocked.`] };
-}
-
-const PATIENCE = { atMostMs: 5000, everyMs: 100 };
-
-async function seenSoon(isDone: () => Promise<boolean>): Promise<boolean> {
-  for (const until = performance.now() + PATIENCE.atMostMs; !(await isDone()); await sleep(PATIENCE.everyMs)) {
-    if (performance.now() > until) return false;
-  }
-  return true;
+  return {
+    verb: "unblock",
+    plan: planUnblock,
+    report: (_, { name }) => [`Recorded that ${name} is unblocked. Follow it with: rollcall wait ${name}`],
+  };
 }

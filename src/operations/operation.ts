@@ -1,97 +1,86 @@
 /**
- * Planning a command for some hosts, and carrying it out. Nothing here prints or asks, so that the command line and
- * the web page show the same plan and make the same writes.
+ * Planning a command for some hosts. Nothing in this folder prints or asks, so that the command line and the web page
+ * show the same plan and make the same writes.
  */
-import { isDeepStrictEqual } from "node:util";
 import pMap from "p-map";
 import { InputError } from "../api/input-error.ts";
 import { type Found, isKnown, lookUp, neverHeardFrom } from "../diagnosis/read/look-up.ts";
-import { type Author, decisionsIn, type Plan, type Transition } from "../host/transitions/transition.ts";
+import type { Author, Plan, Transition } from "../host/transitions/transition.ts";
 import type { Kube } from "../kube/client.ts";
-import { retryOnConflict } from "../kube/retry.ts";
-import { whoAmI } from "./who-am-i.ts";
-import { makeWrite } from "./writes.ts";
+import { whoAmI } from "../kube/who-am-i.ts";
 
 export interface Operation {
   /** As the command is named. */
   readonly verb: string;
   /** Whether a name that nothing has may be planned for. */
   readonly takesUnknown?: boolean;
+  /** What is done to a host before its writes, such as draining it. */
+  readonly preparations?: readonly Preparation[];
   /** The same inputs must give the same plan. */
   plan(found: Found, author: Author): Transition;
-  /** Once the writes are made: sentences that say what was seen to happen, and what is only recorded. */
+  /** Throws if the hosts cannot all be acted on together. */
+  check?(kube: Kube, found: readonly Found[]): Promise<void>;
+  /** More lines for the plan, from reads that only this command needs. */
+  survey?(kube: Kube, found: Found): Promise<string[]>;
+  /** Once every host's writes are made: sentences that say what was seen to happen, and what is only recorded. */
   report(kube: Kube, found: Found, plan: Plan): Promise<string[]> | string[];
+}
+
+export interface Preparation {
+  /** As words that follow "will". With none, it is not run for this host. */
+  step(found: Found): string | undefined;
+  run(kube: Kube, found: Found): Promise<void>;
+}
+
+export interface Item {
+  readonly name: string;
+  readonly plan: Plan | Error;
+  readonly survey: readonly string[];
 }
 
 export interface Proposal {
   readonly operation: Operation;
   readonly author: Author;
-  readonly items: readonly { readonly name: string; readonly plan: Plan | Error }[];
+  readonly items: readonly Item[];
 }
 
-export type Result =
-  { readonly name: string; readonly lines: readonly string[] } | { readonly name: string; readonly error: unknown };
+export const CONCURRENCY = 32;
 
 export async function propose(kube: Kube, operation: Operation, names: readonly string[]): Promise<Proposal> {
   const [found, by] = await Promise.all([lookUp(kube, names), whoAmI(kube)]);
   const author = { by, now: kube.transport.serverNow() };
-  return { operation, author, items: found.map((one) => ({ name: one.name, plan: planFor(one, operation, author) })) };
+  const planned = found.map((one) => ({ one, plan: planFor(one, operation, author) }));
+  await operation.check?.(
+    kube,
+    planned.flatMap(({ one, plan }) => (hasWrites(plan) ? one : [])),
+  );
+  const items = await pMap(
+    planned,
+    async ({ one, plan }) => ({
+      name: one.name,
+      plan,
+      survey: (hasWrites(plan) && (await operation.survey?.(kube, one))) || [],
+    }),
+    { concurrency: CONCURRENCY },
+  );
+  return { operation, author, items };
 }
 
-function planFor(found: Found, operation: Operation, author: Author): Plan | Error {
+export function hasWrites(plan: Plan | Error): plan is Plan {
+  return !(plan instanceof Error) && plan.writes.length > 0;
+}
+
+export function planFor(found: Found, operation: Operation, author: Author): Plan | Error {
   if (!isKnown(found) && !operation.takesUnknown) return neverHeardFrom(found.name);
   try {
     const transition = operation.plan(found, author);
-    return transition.ok ? transition : new Error(transition.problem);
+    if (!transition.ok) return new Error(transition.problem);
+    const first = transition.writes.length > 0 ? operation.preparations?.flatMap((each) => each.step(found) ?? []) : [];
+    return { ...transition, steps: [...(first ?? []), ...transition.steps] };
   } catch (error) {
     if (error instanceof InputError) return error;
     throw error;
   }
-}
-
-/** Reads each host again, and acts only if its plan still holds. One host's failure does not stop the others. */
-export async function carryOut(kube: Kube, proposal: Proposal, onResult?: (result: Result) => void): Promise<Result[]> {
-  const { operation, author, items } = proposal;
-  const due = items.filter(({ plan }) => !(plan instanceof Error) && plan.writes.length > 0).map(({ name }) => name);
-  const current = new Map((due.length > 0 ? await lookUp(kube, due) : []).map((found) => [found.name, found]));
-
-  async function act(name: string, agreed: Plan | Error): Promise<readonly string[]> {
-    if (agreed instanceof Error) throw agreed;
-    if (agreed.writes.length === 0) return agreed.notes;
-    return retryOnConflict(async () => {
-      const [found] = current.has(name) ? [current.get(name)] : await lookUp(kube, [name]);
-      current.delete(name);
-      const plan = found && planFor(found, operation, author);
-      if (plan instanceof Error) throw new Error(`${name} changed meanwhile, so nothing was done`, { cause: plan });
-      if (found === undefined || plan === undefined || !isDeepStrictEqual(substanceOf(plan), substanceOf(agreed))) {
-        throw new Error(`${name} changed meanwhile, so nothing was done: run the command again`);
-      }
-      for (const write of plan.writes) await makeWrite(kube, found.fleet.machineKind, write);
-      return operation.report(kube, found, plan);
-    });
-  }
-
-  return pMap(
-    items,
-    async ({ name, plan }) => {
-      const result = await act(name, plan).then(
-        (lines) => ({ name, lines }),
-        (error: unknown) => ({ name, error }),
-      );
-      onResult?.(result);
-      return result;
-    },
-    { concurrency: 32 },
-  );
-}
-
-/** What the operator agreed to: the steps, the decisions, and the very objects that are changed or deleted. */
-function substanceOf({ steps, writes }: Plan): unknown {
-  const objects = writes.flatMap((write): unknown => {
-    if (write.do === "decide") return [write.host.metadata.uid, decisionsIn(write)];
-    return write.do === "delete" ? write.object.metadata.uid : [];
-  });
-  return [steps, objects];
 }
 
 /** The whole plan in words. A note that several hosts share is given once, at the end. */
@@ -101,12 +90,13 @@ export function describeProposal({ operation, items }: Proposal): string[] {
     for (const note of plan instanceof Error ? [] : plan.notes)
       hostsWithNote.set(note, (hostsWithNote.get(note) ?? 0) + 1);
   }
-  const own = items.flatMap(({ name, plan }) => {
+  const own = items.flatMap(({ name, plan, survey }) => {
     if (plan instanceof Error) return `${name} is left as it is: ${plan.message}`;
     const heading = plan.steps.length > 0 ? [`To ${operation.verb} ${name}, Rollcall will:`] : [];
     return [
       ...heading,
       ...plan.steps.map((step) => `  ${step}`),
+      ...survey,
       ...plan.notes.filter((note) => hostsWithNote.get(note) === 1),
     ];
   });

@@ -5,21 +5,31 @@ import { isKnown, neverHeardFrom } from "../diagnosis/read/look-up.ts";
 import { isRetired } from "../host/retirement.ts";
 import { planRemoval } from "../host/transitions/remove.ts";
 import { nothingToDo } from "../host/transitions/transition.ts";
-import type { Operation } from "./operation.ts";
+import { whoAmI } from "../kube/who-am-i.ts";
+import { CutOffWatch } from "./cut-off.ts";
+import type { Operation, Preparation } from "./operation.ts";
 import { resourceFor } from "./writes.ts";
 
-export function removal({ force }: { readonly force?: boolean | undefined }): Operation {
-  let by = "";
+export interface RemoveWishes {
+  readonly force?: boolean | undefined;
+  readonly preparations?: readonly Preparation[];
+}
+
+export function removal({ force, preparations }: RemoveWishes): Operation {
+  const watch = new CutOffWatch();
   return {
     verb: "remove",
     takesUnknown: true,
+    preparations,
+    ...watch.hooks,
     plan(found, author) {
-      by = author.by;
       if (isKnown(found)) return planRemoval(found, { ...author, force });
       if (isRetired(`host:${found.name}`, found.retirements)) return nothingToDo(`${found.name} is already removed.`);
       throw neverHeardFrom(found.name);
     },
-    async report(kube, { name, host, fleet }, { writes }) {
+    async report(kube, found, { writes }) {
+      const { name, host, fleet } = found;
+      const by = await whoAmI(kube);
       const deleted = writes.filter((write) => write.do === "delete");
       const titles = deleted.map(({ kind, object }) => `${kind} ${object.metadata.name}`);
       const subject = { resource: HOSTS, metadata: host?.metadata ?? { name } };
@@ -37,7 +47,11 @@ export function removal({ force }: { readonly force?: boolean | undefined }): Op
           return finalizers ? `${kind} ${metadata.name} stays until the finalizer ${finalizers} is taken off it.` : [];
         }),
       );
-      return [`Removed ${name}. Take it out of your inventory, and wipe the host if it ever joined.`, ...held.flat()];
+      return [
+        `Removed ${name}. Take it out of your inventory, and wipe the host if it ever joined.`,
+        ...(await watch.follow(kube, found)),
+        ...held.flat(),
+      ];
     },
   };
 }

@@ -1,20 +1,23 @@
 import { randomUUID } from "node:crypto";
-import type { Node } from "../api/objects.ts";
 import { planReplacement } from "../host/transitions/replace.ts";
-import { ownedKeys } from "../registration/node/owned-keys.ts";
-import type { Operation } from "./operation.ts";
+import { CutOffWatch, lostMarks } from "./cut-off.ts";
+import type { Operation, Preparation } from "./operation.ts";
 
 export interface ReplaceWishes {
   /** The new hardware's serial, by the name of the Host. */
   readonly serialOf?: (name: string) => string | undefined;
   readonly expiresMs: number;
   readonly force?: boolean | undefined;
+  readonly preparations?: readonly Preparation[];
 }
 
-export function replacement({ serialOf, expiresMs, force }: ReplaceWishes): Operation {
+export function replacement({ serialOf, expiresMs, force, preparations }: ReplaceWishes): Operation {
   const id = randomUUID();
+  const watch = new CutOffWatch();
   return {
     verb: "replace",
+    preparations,
+    ...watch.hooks,
     plan(found, author) {
       const { admitBy, certificates } = found.fleet.policy;
       const plan = planReplacement(found, {
@@ -24,20 +27,14 @@ export function replacement({ serialOf, expiresMs, force }: ReplaceWishes): Oper
         expiresAt: new Date(author.now.getTime() + expiresMs),
         force,
         admitBy,
+        asking: found.asking,
         needsNewMachine: certificates === "MachineApprover",
       });
-      return plan.ok ? { ...plan, notes: [...lostLabels(found.node), ...plan.notes] } : plan;
+      return plan.ok ? { ...plan, notes: [...lostMarks(found.node), ...plan.notes] } : plan;
     },
-    report: (_, { name }) => [`Recorded the replacement of ${name}. Follow it with: rollcall wait ${name}`],
+    report: async (kube, found) => [
+      `Recorded the replacement of ${found.name}. Follow it with: rollcall wait ${found.name}`,
+      ...(await watch.follow(kube, found)),
+    ],
   };
-}
-
-/** Those that are not ours, and that kubelet and the platform do not set again by themselves. */
-export function lostLabels(node: Node | undefined): string[] {
-  const ours = node === undefined ? [] : ownedKeys(node).labels;
-  const isPlatforms = (key: string) =>
-    /^((beta\.)?kubernetes\.io|.*\b(openshift\.io|ovn\.org))\/|^node-role.*\/(worker|master|control-plane)$/.test(key);
-  const lost = Object.keys(node?.metadata.labels ?? {}).filter((key) => !ours.includes(key) && !isPlatforms(key));
-  if (lost.length === 0) return [];
-  return [`These labels are not in the Host's nodeLabels, so Rollcall will not restore them: ${lost.join(", ")}`];
 }

@@ -4,6 +4,7 @@ import type { MachineKind } from "../api/machine-kind.ts";
 import type { KubeObject } from "../api/objects.ts";
 import { NODES, type Resource } from "../api/resources.ts";
 import { RETIREMENTS } from "../api/retirement.ts";
+import { recordHistory } from "../history/record.ts";
 import type { Decision, Write } from "../host/transitions/transition.ts";
 import { ignoring } from "../kube/api-error.ts";
 import type { Kube } from "../kube/client.ts";
@@ -13,6 +14,8 @@ export async function makeWrite(kube: Kube, machines: MachineKind, write: Write)
   switch (write.do) {
     case "decide":
       return writeDecision(kube, write);
+    case "record":
+      return recordHistory(kube, write.deed);
     case "retire":
       return void (await kube.create(RETIREMENTS, write.retirement).catch(ignoring(409)));
     case "delete": {

@@ -3,13 +3,16 @@ import { createPrivateKey, X509Certificate } from "node:crypto";
 export interface CertificateSummary {
   readonly commonName: string | undefined;
   readonly expiresAt: Date;
+  /** As the API server names it in a request's user. */
+  readonly credentialID: string;
 }
 
 /** Describes the first certificate in a PEM file, or gives nothing if there is none. */
 export function readCertificate(pem: string | Buffer): CertificateSummary | undefined {
   try {
-    const { subject, validTo } = new X509Certificate(pem);
-    return { commonName: /^CN=(.*)$/m.exec(subject)?.[1], expiresAt: new Date(validTo) };
+    const { subject, validTo, fingerprint256 } = new X509Certificate(pem);
+    const credentialID = `X509SHA256=${fingerprint256.replaceAll(":", "").toLowerCase()}`;
+    return { credentialID, commonName: /^CN=(.*)$/m.exec(subject)?.[1], expiresAt: new Date(validTo) };
   } catch {
     return undefined;
   }

@@ -2,13 +2,14 @@
 import { CONDITIONS, findCondition, withConditions } from "../api/conditions.ts";
 import type { TrackedCsr } from "../api/csr.ts";
 import type { Host, HostStatus } from "../api/host.ts";
-import { ANNOTATIONS, HOST_USER_PREFIX, NODE_USER_PREFIX, SERVING_SIGNER } from "../api/names.ts";
+import { ANNOTATIONS, CLIENT_SIGNER, HOST_USER_PREFIX, NODE_USER_PREFIX, SERVING_SIGNER } from "../api/names.ts";
 import { addressesOfType, type Machine } from "../api/objects.ts";
 import { isReason, type Refusal, refuse } from "../api/reasons.ts";
 import { hasClaim } from "../fleet/claim.ts";
 import { type Fleet, linkedNode } from "../fleet/fleet.ts";
+import { contestOf } from "../host/contest.ts";
 import { checkStaleNode } from "../host/stale-node.ts";
-import { hasExpired, isBlocked, openReplacement, phaseOf, pinOf, stateOf, type Target } from "../host/state.ts";
+import { blockOf, hasExpired, openReplacement, phaseOf, pinOf, stateOf, type Target } from "../host/state.ts";
 import { judgeCsr, type ReadCsr } from "./csr/approve.ts";
 import { labelRefusal } from "./node/labels.ts";
 import { planNode } from "./node/node-plan.ts";
@@ -36,15 +37,17 @@ export function planHostStatus(host: Host, surroundings: Surroundings): HostStat
   const facts = isPinned ? { ...host.status, ...observe(host, machine, fleet) } : {};
 
   const missing = isPinned ? missingAfterPin(host, facts, machine, surroundings) : missingPin(records, surroundings);
-  const blocker = isBlocked(state) ? refuse("Blocked", "this host is blocked") : missing;
+  const blocker = blockOf(state) ?? missing;
   const node = linkedNode(machine, fleet);
   const design = node && planNode(node, fleet)?.design;
+  const contest = contestOf(state);
   const joined = { ...(blocker ?? { ok: true, reason: "Joined", message: "" }) };
   const conditions = withConditions(
     host.status?.conditions,
     {
       [CONDITIONS.joined]: { ...joined, observedGeneration: host.metadata.generation },
       [CONDITIONS.addressesValid]: recordedRefusal(machine, CONDITIONS.addressesValid),
+      [CONDITIONS.identityContested]: contest && { ...contest, ok: true },
       [CONDITIONS.labelsApplied]: design && labelRefusal(design),
     },
     now,
@@ -64,7 +67,7 @@ function observe(host: Host, machine: Machine | undefined, fleet: Fleet): HostSt
   const csrs = csrsOf(host, fleet);
   const newest = (isServing: boolean, known: string | undefined) =>
     csrs
-      .filter((csr) => (csr.spec.signerName === SERVING_SIGNER) === isServing)
+      .filter((csr) => csr.spec.signerName === (isServing ? SERVING_SIGNER : CLIENT_SIGNER))
       .reduce((time, csr) => later(time, csr.certificateExpiresAt), known);
   const addresses = addressesOfType(machine, "InternalIP");
   const mtu = machine?.metadata.annotations?.[ANNOTATIONS.mtu] ?? "";

@@ -1,11 +1,12 @@
 /** The pages that are written from the code. `npm test -- test/unit/docs.test.ts --update` writes them again. */
 import { format, resolveConfig } from "prettier";
 import { AGENT_REASONS } from "../../src/api/agent-reasons.ts";
+import { HOST_MACHINES } from "../../src/api/machine-kind.ts";
 import { REASONS, STEPS } from "../../src/api/reasons.ts";
-import { CORE_DEFINITIONS, crd } from "../../src/install/manifests/crds.ts";
+import { crd, definitionsFor } from "../../src/install/manifests/crds.ts";
 import { HOST_POOL_DEFINITION } from "../../src/pools/api/host-pool.ts";
 import { POOL_REASONS } from "../../src/pools/api/reasons.ts";
-import { rollcallCommand } from "../lab/cluster/rollcall.ts";
+import { bundle, rollcallCommand } from "../lab/cluster/rollcall.ts";
 import { mustRun } from "../lab/support/processes.ts";
 
 const GENERATED = "<!-- Written from the code by test/docs/reference.ts. -->";
@@ -63,7 +64,7 @@ function fieldRows(schema, path) {
 }
 
 export function resourcesPage() {
-  const sections = [...CORE_DEFINITIONS, HOST_POOL_DEFINITION].flatMap((definition) => {
+  const sections = [...definitionsFor(HOST_MACHINES), HOST_POOL_DEFINITION].flatMap((definition) => {
     const { spec, status } = crd(definition).spec.versions[0].schema.openAPIV3Schema.properties;
     const scope = definition.resource.namespaced ? "It is in the namespace `rollcall`." : "It is cluster-scoped.";
     const rows = [...fieldRows(spec, "spec"), ...(status ? fieldRows(status, "status") : [])];

@@ -251,7 +251,7 @@ describe("commands", () => {
     await lab.joinedHost({ hostname: "c3" });
     await lab.markUnreachable("c3");
     await lab.controller.process.stop();
-    const said = await cli("block", "c3", "--yes");
+    const said = await cli("block", "c3");
     expect(await lab.admin.get(`${ACCOUNTS}/c3`)).toBeDefined();
     await lab.startController();
     expect(said).toContain("Recorded the block of c3");

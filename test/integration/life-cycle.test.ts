@@ -38,6 +38,63 @@ async function runningNode(hostname) {
   return host;
 }
 
+// These come first, before any Host is listed.
+describe("a running cluster with no inventory", () => {
+  test("a node is adopted, shown as adopted, and not done until it has a serving certificate", async () => {
+    const host = await runningNode("m1.example.test");
+    const [before, csr] = [await serialOf(host), await host.kubelet.requestServingCertificate()];
+    expect((await host.register()).exitCode).toBe(0);
+    await csr.issued();
+    await lab.phase("m1.example.test", "Joined");
+    expect(await serialOf(host)).toBe(before);
+    expect((await lab.cli("hosts")).stdout).toMatch(/^m1.example.test +Joined .* Adopted/m);
+
+    const quiet = await runningNode("m2");
+    await quiet.register();
+    await eventually(async () =>
+      expect(condition(await lab.hostObject("m2"), "Joined")?.reason).toBe("AwaitingServingCertificate"),
+    );
+    expect(await lab.cli("wait", "m2", "--timeout=1s")).toMatchObject({
+      exitCode: 3,
+      stdout: expect.stringMatching(/m2 +Admitted +AwaitingServingCertificate/),
+    });
+  });
+
+  test("a node that has a Machine under its short name keeps that Machine", async () => {
+    const host = await runningNode("m3.example.test");
+    const { metadata } = await lab.createMachine("m3", { [`${LINKER}/internal-ip`]: host.addresses[0] });
+    await eventually(async () => expect((await lab.machine("m3")).status.nodeRef).toBeDefined());
+    expect((await host.register()).exitCode).toBe(0);
+    expect((await lab.hostObject("m3")).status.nodeName).toBe("m3.example.test");
+    expect([(await lab.machine("m3")).metadata.uid, await lab.machine("m3.example.test")]).toEqual([
+      metadata.uid,
+      undefined,
+    ]);
+  });
+
+  test("an agent that is refused a name with a Node files again once kubelet has a credential", async () => {
+    const host = await lab.host({ hostname: "m4" });
+    await lab.admin.create("/api/v1/nodes", { metadata: { name: "m4" } });
+    const agent = host.agent("once");
+    await agent.waitForOutput(/NameTaken/);
+    await giveCertificate(host, "m4");
+    expect((await agent.exited).exitCode).toBe(0);
+    expect((await lab.hostObject("m4")).status.admittedBy).toBe("Adoption");
+  });
+
+  test("the next host joins with one approve, which outlasts its JoinRequest", async () => {
+    const host = await lab.host({ hostname: "m5" });
+    await host.register();
+    expect((await lab.cli("approve", "m5")).exitCode).toBe(0);
+    await lab.admin.delete(REQUESTS);
+    await host.join();
+    expect((await lab.phase("m5", "Joined")).status.admittedBy).toBe("Approval");
+    await eventually(async () =>
+      expect((await lab.events("m5")).map(({ message }) => message).join()).toContain("approval of system:admin"),
+    );
+  });
+});
+
 describe("addresses", () => {
   test("hosts that pass their addresses round all converge", async () => {
     const names = ["x1", "x2", "x3"];
@@ -141,67 +198,11 @@ describe("time", () => {
   });
 });
 
-describe("a running cluster with no inventory", () => {
-  test("a node is adopted, shown as adopted, and not done until it has a serving certificate", async () => {
-    const host = await runningNode("m1.example.test");
-    const [before, csr] = [await serialOf(host), await host.kubelet.requestServingCertificate()];
-    expect((await host.register()).exitCode).toBe(0);
-    await csr.issued();
-    await lab.phase("m1.example.test", "Joined");
-    expect(await serialOf(host)).toBe(before);
-    expect((await lab.cli("hosts")).stdout).toMatch(/^m1.example.test +Joined .* Adopted/m);
-
-    const quiet = await runningNode("m2");
-    await quiet.register();
-    await eventually(async () =>
-      expect(condition(await lab.hostObject("m2"), "Joined")?.reason).toBe("AwaitingServingCertificate"),
-    );
-    expect(await lab.cli("wait", "m2", "--timeout=1s")).toMatchObject({
-      exitCode: 3,
-      stdout: expect.stringMatching(/m2 +Admitted +AwaitingServingCertificate/),
-    });
-  });
-
-  test("a node that has a Machine under its short name keeps that Machine", async () => {
-    const host = await runningNode("m3.example.test");
-    const { metadata } = await lab.createMachine("m3", { [`${LINKER}/internal-ip`]: host.addresses[0] });
-    await eventually(async () => expect((await lab.machine("m3")).status.nodeRef).toBeDefined());
-    expect((await host.register()).exitCode).toBe(0);
-    expect((await lab.hostObject("m3")).status.nodeName).toBe("m3.example.test");
-    expect([(await lab.machine("m3")).metadata.uid, await lab.machine("m3.example.test")]).toEqual([
-      metadata.uid,
-      undefined,
-    ]);
-  });
-
-  test("an agent that is refused a name with a Node files again once kubelet has a credential", async () => {
-    const host = await lab.host({ hostname: "m4" });
-    await lab.admin.create("/api/v1/nodes", { metadata: { name: "m4" } });
-    const agent = host.agent("once");
-    await agent.waitForOutput(/NameTaken/);
-    await giveCertificate(host, "m4");
-    expect((await agent.exited).exitCode).toBe(0);
-    expect((await lab.hostObject("m4")).status.admittedBy).toBe("Adoption");
-  });
-
-  test("the next host joins with one approve, which outlasts its JoinRequest", async () => {
-    const host = await lab.host({ hostname: "m5" });
-    await host.register();
-    expect((await lab.cli("approve", "m5")).exitCode).toBe(0);
-    await lab.admin.delete(REQUESTS);
-    await host.join();
-    expect((await lab.phase("m5", "Joined")).status.admittedBy).toBe("Approval");
-    await eventually(async () =>
-      expect((await lab.events("m5")).map(({ message }) => message).join()).toContain("approval of system:admin"),
-    );
-  });
-});
-
 describe("leaving", () => {
-  test("block revokes the account, says what it cannot revoke, and can be undone", async () => {
+  test("a soft block revokes the account, says what it cannot revoke, and can be undone", async () => {
     const host = await lab.joinedHost({ hostname: "l1" });
     const client = await clientOfHost(lab, host, "l1");
-    expect((await lab.cli("block", "l1")).stdout).toContain("cannot revoke a kubelet certificate");
+    expect((await lab.cli("block", "l1", "--keep-running")).stdout).toContain("cannot revoke a kubelet certificate");
     await eventually(async () => expect([401, 403]).toContain((await client.request("GET", `${MACHINES}/l1`)).status));
     expect(await host.register()).toMatchObject({ reason: "Blocked" });
     const csr = await host.kubelet.requestServingCertificate();
@@ -223,7 +224,7 @@ describe("leaving", () => {
     expect((await lab.cli("remove", "l2", "--yes")).exitCode).toBe(1);
     await lab.markUnreachable("l2");
     expect((await lab.cli("remove", "l2", "--dry-run")).stdout).toMatch(
-      /delete Node l2\n.*Machine l2\n.*Host l2[^]*cannot revoke/,
+      /delete Node l2\n.*Machine l2\n.*Host l2[^]*refuse every write/,
     );
     expect(await lab.node("l2")).toBeDefined();
     expect((await lab.cli("remove", "l2", "--yes")).exitCode).toBe(0);
@@ -235,11 +236,11 @@ describe("leaving", () => {
     await eventually(async () => expect(await lab.admin.get(`${ACCOUNTS}/l2`)).toBeUndefined());
     expect((await lab.events("l2")).find(({ reason }) => reason === "Removed").message).toContain("system:admin");
 
-    await host.kubelet.register();
+    await eventually(() => expect(host.kubelet.register()).rejects.toThrow(/cut off/));
     expect(await host.register()).toMatchObject({ reason: "Blocked" });
     await host.wipe();
     await giveCertificate(host, "l2");
-    expect(await host.register()).toMatchObject({ reason: "NameTaken" });
+    expect((await host.register()).reason).toMatch(/NotListed|NameTaken/);
     expect(await lab.hostObject("l2")).toBeUndefined();
   });
 
@@ -279,7 +280,7 @@ describe("restore and GitOps", () => {
 
   test("a restore that drops every status keeps the pin and the block, and links the Node again", async () => {
     const [host, blocked] = [await lab.joinedHost({ hostname: "g2" }), await lab.joinedHost({ hostname: "g3" })];
-    await lab.cli("block", "g3");
+    await lab.cli("block", "g3", "--keep-running");
     await eventually(async () =>
       expect((await lab.machine("g3")).metadata.annotations["rollcall.internal/pin"]).toContain('"blocked":true'),
     );

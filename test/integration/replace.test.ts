@@ -29,6 +29,7 @@ async function copyOf(host, hostname) {
 describe("replace", () => {
   test("shows its plan, and changes nothing for a Ready Node, a dry run or want of a terminal", async () => {
     await lab.joinedHost({ hostname: "r1", serial: "OLD1" }, { role: "ControlPlane" });
+    for (const hostname of ["m2", "m3"]) await lab.joinedHost({ hostname }, { role: "ControlPlane" });
     await lab.admin.patch(`${NODES}/r1`, { metadata: { labels: { "by-hand": "yes" } } });
     expect(await lab.cli("replace", "r1", "--yes")).toMatchObject({
       exitCode: 1,
@@ -133,8 +134,9 @@ describe("replace", () => {
     const fresh = await lab.host({ hostname: "r6", serial: "NEW6", addresses: ["10.1.9.6"] });
     expect((await fresh.register()).exitCode).toBe(0);
 
-    await old.kubelet.register();
-    const csr = await old.kubelet.requestServingCertificate();
+    // The old host can do this only before Kubernetes 1.32, so an administrator does it here.
+    await lab.admin.create(NODES, { metadata: { name: "r6" }, status: { nodeInfo: { systemUUID: old.uuid } } });
+    const csr = await fresh.kubelet.requestServingCertificate();
     await eventually(async () => expect(condition(await lab.machine("r6"), "NodeLinked")?.reason).toBe("StaleNode"));
     await rm(join(old.root, "var/lib/rollcall"), { recursive: true });
     expect(await old.register()).toMatchObject({ reason: "NameTaken" });

@@ -1,3 +1,4 @@
+import { APPROVAL_REASONS } from "../../api/csr.ts";
 import { HOST_USER_PREFIX } from "../../api/names.ts";
 import { type Csr, isControlPlane, isReady, type Node } from "../../api/objects.ts";
 import { CSRS, LEASES } from "../../api/resources.ts";
@@ -12,7 +13,7 @@ import { ignoring } from "../../kube/api-error.ts";
 import { Kube } from "../../kube/client.ts";
 import { type ClusterOptions, kubeconfigSource } from "../../kube/kubeconfig.ts";
 import { Transport } from "../../kube/transport.ts";
-import { whoAmI } from "../../operations/who-am-i.ts";
+import { whoAmI } from "../../kube/who-am-i.ts";
 import { recoveryCandidates, type WaitingCsr } from "../../registration/csr/recovery.ts";
 import { createdMs } from "../../registration/csr/stock-approver.ts";
 import { sleep } from "../../runtime/backoff.ts";
@@ -129,7 +130,9 @@ class Recovery {
     if (!yes && !process.stdin.isTTY) return print("  not approved: there is no terminal to ask on, and no --yes");
     if (!yes && !(await this.#mayApprove())) return;
     const message = `approved by ${this.#by} in "rollcall recover": ${evidence.join("; ")}`;
-    const approval = concludeCsr(this.#kube, csr, "Approved", "RollcallRecovery", message).catch(ignoring(404, 409));
+    const approval = concludeCsr(this.#kube, csr, "Approved", APPROVAL_REASONS.recovery, message).catch(
+      ignoring(404, 409),
+    );
     const outcome = await unlessAborted(
       approval.then((written) => (written ? "approved" : "somebody else has dealt with it")),
       signal,

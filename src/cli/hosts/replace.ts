@@ -3,10 +3,11 @@ import { parseSerial } from "../../api/hardware.ts";
 import { InputError } from "../../api/input-error.ts";
 import { replacement } from "../../operations/replace.ts";
 import { command } from "../ui/command.ts";
+import { draining, type DrainOptions, withDrainOptions } from "../ui/drain-options.ts";
 import { operate, withHostSelection } from "../ui/operate.ts";
 import { durationMs } from "../ui/options.ts";
 
-interface ReplaceOptions {
+interface ReplaceOptions extends DrainOptions {
   readonly serial?: string;
   readonly expires: number;
   readonly force?: boolean;
@@ -21,7 +22,7 @@ export function replaceCommand(): Command {
     .option("--serial <serial>", "the new hardware's serial (default: the same hardware)", serial)
     .addOption(expires.default(durationMs("24h"), "24h"))
     .option("--force", "go ahead even if the Node is Ready, or the last replacement's host is still joining");
-  return withHostSelection(replace).action(run);
+  return withHostSelection(withDrainOptions(replace)).action(run);
 }
 
 function serial(text: string): string {
@@ -30,7 +31,12 @@ function serial(text: string): string {
   return parsed;
 }
 
-function run(names: string[], { serial: given, expires, force }: ReplaceOptions, running: Command): Promise<void> {
+function run(names: string[], options: ReplaceOptions, running: Command): Promise<void> {
+  const { serial: given, expires: expiresMs, force = options.drain } = options;
   if (given !== undefined && names.length !== 1) throw new InputError("--serial is one host's: give one name");
-  return operate(running, names, replacement({ serialOf: () => given, expiresMs: expires, force }));
+  return operate(
+    running,
+    names,
+    replacement({ serialOf: () => given, expiresMs, force, preparations: draining(options) }),
+  );
 }

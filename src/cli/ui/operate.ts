@@ -5,12 +5,13 @@ import { InputError } from "../../api/input-error.ts";
 import { tableOf } from "../../diagnosis/read/table.ts";
 import type { Plan } from "../../host/transitions/transition.ts";
 import type { Kube } from "../../kube/client.ts";
-import { carryOut, describeProposal, type Operation, propose } from "../../operations/operation.ts";
+import { carryOut } from "../../operations/carry-out.ts";
+import { describeProposal, hasWrites, type Operation, propose } from "../../operations/operation.ts";
 import { describeError } from "../../runtime/text.ts";
 import { someOf } from "../../text/lists.ts";
 import { clusterOf } from "./command.ts";
 import { confirm, type ConfirmOptions, withConfirmOptions } from "./confirm.ts";
-import { printLines, remark } from "./terminal.ts";
+import { LiveLines, printLines, remark } from "./terminal.ts";
 
 export interface OperateOptions extends ConfirmOptions {
   readonly selector?: string;
@@ -50,15 +51,20 @@ export async function operate(
   const [only] = items;
   if (items.length === 1 && only?.plan instanceof Error) throw only.plan;
 
-  const plans = items.flatMap(({ plan }) => (plan instanceof Error || plan.writes.length === 0 ? [] : plan));
+  const plans = items.flatMap(({ plan }) => (hasWrites(plan) ? plan : []));
   const needsNoQuestion = plans.length === 0 || (names.length === 1 && plans.every(isHarmless));
   if ((options.dryRun || !needsNoQuestion) && !(await confirm(describeProposal(proposal), options))) return;
 
-  let done = 0;
-  const results = await carryOut(kube, proposal, (result) => {
-    const count = items.length > 1 ? `[${++done}/${items.length}] ` : "";
-    if ("lines" in result) printLines(result.lines.map((line, index) => (index === 0 ? count + line : line)));
-    else if (items.length > 1) remark(`${count}${result.name} failed: ${describeError(result.error)}`);
+  let [written, done] = [0, 0];
+  const progress = items.length > 1 && process.stdout.isTTY ? new LiveLines() : undefined;
+  const onWritten = () => progress?.show(++written < items.length ? [`${written} of ${items.length} hosts`] : []);
+  const results = await carryOut(kube, proposal, {
+    onWritten,
+    onResult(result) {
+      const count = items.length > 1 ? `[${++done}/${items.length}] ` : "";
+      if ("lines" in result) printLines(result.lines.map((line, index) => (index === 0 ? count + line : line)));
+      else if (items.length > 1) remark(`${count}${result.name} failed: ${describeError(result.error)}`);
+    },
   });
   const failed = results.filter((result) => "error" in result);
   if (failed.length === 0) return;

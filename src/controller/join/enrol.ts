@@ -3,6 +3,7 @@ import type { Applicant } from "../../api/enrolment.ts";
 import { type Host, HOSTS, type HostStatus, type Pin } from "../../api/host.ts";
 import { timestamp } from "../../api/objects.ts";
 import { newHost } from "../../host/copy.ts";
+import { isComingBack } from "../../host/cut-off.ts";
 import { withPin } from "../../host/pin.ts";
 import { isSameHardware } from "../../host/proofs.ts";
 import { approvalOf, type HostState, pinOf } from "../../host/state.ts";
@@ -44,6 +45,7 @@ export async function enrol(ctx: Context, applicant: Applicant, { host: name, pi
     host: name,
     token,
     machines: fleet.machineKind,
+    wasCutOff: isComingBack(applicant.nodeName, fleet.records(name), kube.transport.serverNow()),
     families,
     certificates: host.spec?.role === "Bastion" ? "None" : certificates,
   } as const;

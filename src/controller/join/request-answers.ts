@@ -11,6 +11,7 @@ import { ignoring } from "../../kube/api-error.ts";
 import { parseDnsName } from "../../net/dns-name.ts";
 import { type Verdict, verifyRequest } from "../../pki/verify-request.ts";
 import { admit, type Admitted, nameAskedFor } from "../../registration/admission/admit.ts";
+import { recordContest } from "../reconcilers/contest.ts";
 import type { Context } from "../shared/context.ts";
 import { writeStatus } from "../shared/writes.ts";
 import { enrol } from "./enrol.ts";
@@ -84,6 +85,7 @@ export class RequestAnswers {
 
   async refuse(request: JoinRequest, refusal: Refusal, applicant: Applicant | undefined): Promise<void> {
     const isNew = findCondition(request, CONDITIONS.admitted)?.reason !== refusal.reason;
+    if (refusal.reason === "NameTaken" && applicant !== undefined) await recordContest(this.#ctx, applicant);
     await this.#answer(request, refusal, applicant);
     const subject = { resource: JOIN_REQUESTS, metadata: request.metadata };
     if (isNew) this.#ctx.recorder.strangerRefusal(subject, named(refusal, applicant), applicant?.nodeName ?? "");

@@ -2,6 +2,7 @@
 import { ANNOTATIONS, hostRoleName, HOSTS_NAMESPACE } from "../../api/names.ts";
 import type { KubeObject, TokenRequest } from "../../api/objects.ts";
 import { groupOf, type Resource, ROLE_BINDINGS, ROLES, SERVICE_ACCOUNTS } from "../../api/resources.ts";
+import { recordHistory } from "../../history/record.ts";
 import { isBlocked } from "../../host/state.ts";
 import { isAccountValid } from "../../host/upkeep.ts";
 import { ignoring } from "../../kube/api-error.ts";
@@ -48,16 +49,16 @@ export async function revokeIfInvalid({ kube, caches, fleet, recorder }: Context
   // OpenShift's own accounts in this namespace have no key, and share no name with a Host.
   if (account === undefined || (key === undefined && host === undefined) || isAccountValid(account, state)) return;
   const role = { name: hostRoleName(name), namespace: fleet.machineKind.namespace };
+  const cause = host === undefined ? "its Host is deleted" : isBlocked(state) ? "it is blocked" : "its key is retired";
+  const detail = `deleted the account of ${name}: ${cause}`;
   // The binding goes first, since the API server remembers a token for ten seconds. The account goes last, since
   // after a crash it is what tells us that there is still something to revoke.
   await kube.delete(ROLE_BINDINGS, role);
   await kube.delete(ROLES, role);
+  await recordHistory(kube, { host: name, action: "Revoked", detail, once: account.metadata.uid });
   await kube.delete(SERVICE_ACCOUNTS, account.metadata);
   caches.accounts.set(keyOf(account.metadata), undefined);
-  const cause = host === undefined ? "its Host is deleted" : isBlocked(state) ? "it is blocked" : "its key is retired";
-  recorder.action({ resource: SERVICE_ACCOUNTS, ...account }, "Revoked", `deleted the account of ${name}: ${cause}`, {
-    key,
-  });
+  recorder.action({ resource: SERVICE_ACCOUNTS, ...account }, "Revoked", detail, { key });
 }
 
 export async function issueToken({ kube }: Context, name: string): Promise<string> {

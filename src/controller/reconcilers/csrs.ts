@@ -1,5 +1,5 @@
 /** Approves kubelet's certificates for admitted hosts. */
-import { isPending } from "../../api/csr.ts";
+import { APPROVAL_REASONS, isPending } from "../../api/csr.ts";
 import { HOSTS } from "../../api/host.ts";
 import { HOST_USER_PREFIX, nameAfter, NODE_USER_PREFIX } from "../../api/names.ts";
 import { type Csr, timestamp } from "../../api/objects.ts";
@@ -79,7 +79,7 @@ async function decide(ctx: Context, name: string, mayConclude: () => boolean): P
     ctx.backgroundWrites.slowDown();
     // The name is pinned first, so that no host ever holds certificates for two.
     await writeHostStatus(ctx, host, { ...host.status, nodeName });
-    if (await conclude("Approved", "RollcallApproved", evidence)) {
+    if (await conclude("Approved", APPROVAL_REASONS.controller, evidence)) {
       recorder.note(subject, "Approved", evidence, { signer: csr.spec.signerName });
     }
   }

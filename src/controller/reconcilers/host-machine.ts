@@ -14,7 +14,7 @@ export async function copyOntoMachine(ctx: Context, host: Host): Promise<void> {
   await annotateMachine(ctx, records.machine, annotationChanges(host, records));
 }
 
-async function annotateMachine(
+export async function annotateMachine(
   { kube, caches, fleet }: Context,
   machine: Machine | undefined,
   annotations: Record<string, string | null>,
@@ -47,7 +47,7 @@ export async function ensureMachine(ctx: Context, host: Host, deleted?: Machine)
     annotations,
     spec = {},
   } = (hadClaim ? lostMachine(host, deleted, fleet) : replacement?.machine) ?? {};
-  const copy = copyAnnotations(host, pinOf(fleet.state(name)));
+  const copy = copyAnnotations(host, pinOf(fleet.state(name)), deleted);
   const metadata = { name, namespace: fleet.machineKind.namespace, labels, annotations: { ...annotations, ...copy } };
   caches.machines.remember(await kube.create(fleet.machineKind, { metadata, spec }));
   if (hadClaim) recorder.action(subject, "MachineRestored", `made Machine ${name} again, after it was deleted`);

@@ -10,6 +10,7 @@ import { firstLabel } from "../../net/dns-name.ts";
 import { planHostStatus, recordedRefusal } from "../../registration/host-status.ts";
 import type { Context } from "../shared/context.ts";
 import { writeHostStatus } from "../shared/writes.ts";
+import { recordAdmissionInHistory } from "./history.ts";
 import { copyOntoMachine } from "./host-machine.ts";
 
 /** A join passes through several states within this time, and only the last is worth a write. */
@@ -51,7 +52,9 @@ async function report(ctx: Context, name: string): Promise<Host | undefined> {
   if (host === undefined || state.state === "restoring" || lacksMachine) return undefined;
   const now = ctx.kube.transport.serverNow();
   const status = planHostStatus(host, { fleet, readCsr: contentOf, now, lastRefusal: lastRefusal(ctx, host) });
-  const written = await writeHostStatus(ctx, host, status);
+  if (!host.status?.inHistory) await recordAdmissionInHistory(ctx, host);
+  const inHistory = pinOf(state) !== undefined || undefined;
+  const written = await writeHostStatus(ctx, host, { ...status, inHistory });
   await copyOntoMachine(ctx, written);
 
   const isFirstJoin = status.phase === "Joined" && host.status?.servingCertificateExpiresAt === undefined;

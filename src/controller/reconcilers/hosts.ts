@@ -3,8 +3,10 @@ import { type Host, HOSTS, type HostSpec, type HostStatus } from "../../api/host
 import type { Machine } from "../../api/objects.ts";
 import { NODES } from "../../api/resources.ts";
 import { isHostMachine } from "../../fleet/fleet.ts";
+import { confirmedPin } from "../../host/contest.ts";
+import { withPin } from "../../host/pin.ts";
 import { openReplacement, pinOf, stateOf } from "../../host/state.ts";
-import { copyLacksOnlyNodeName, nodeToDelete, restoration, supersededKeys } from "../../host/upkeep.ts";
+import { copyLacksOnlyNodeName, nodeToDelete, owedRetirements, restoration } from "../../host/upkeep.ts";
 import type { Context } from "../shared/context.ts";
 import { writeHostStatus } from "../shared/writes.ts";
 import { revokeIfInvalid } from "./accounts.ts";
@@ -41,7 +43,10 @@ async function settle(ctx: Context, name: string, deletedMachine: Machine | unde
 
   await revokeIfInvalid(ctx, name);
   if (host === undefined) return completeCopy(ctx, records);
-  for (const retirement of supersededKeys(records)) await recordRetirement(ctx, retirement);
+  for (const retirement of owedRetirements(records)) await recordRetirement(ctx, retirement);
+
+  const confirmed = confirmedPin(state);
+  if (confirmed !== undefined) return void (await writeHostStatus(ctx, host, withPin(host.status, confirmed)));
 
   if (machine === undefined && pinOf(state) !== undefined) {
     // `rollcall remove` writes the Host before it deletes the Machine. This fails if we have not seen that write yet.

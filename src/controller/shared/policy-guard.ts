@@ -3,6 +3,7 @@ import type { MachineKind } from "../../api/machine-kind.ts";
 import { timestamp } from "../../api/objects.ts";
 import { unenforcedPolicies } from "../../fleet/live/policy-probe.ts";
 import type { Kube } from "../../kube/client.ts";
+import type { Log } from "../../runtime/log.ts";
 
 /** A policy takes about this long to start or stop being enforced, so a fresher answer would be no truer. */
 const TRUSTED_FOR_MS = 1000;
@@ -11,11 +12,13 @@ const TRUSTED_FOR_MS = 1000;
 export class PolicyGuard {
   readonly #kube: Kube;
   readonly #machines: MachineKind;
+  readonly #log: Log;
   readonly #listeners: (() => void)[] = [];
   #last: { at: number; enforced: Promise<boolean> } | undefined;
   #enforcedSince: string | undefined;
 
-  constructor(kube: Kube, machines: MachineKind) {
+  constructor(kube: Kube, machines: MachineKind, log: Log) {
+    this.#log = log;
     this.#machines = machines;
     this.#kube = kube;
   }
@@ -43,7 +46,10 @@ export class PolicyGuard {
   }
 
   async #probe(): Promise<boolean> {
-    if ((await unenforcedPolicies(this.#kube, this.#machines)).length > 0) {
+    const unenforced = await unenforcedPolicies(this.#kube, this.#machines);
+    if (unenforced.length > 0) {
+      if (this.enforced)
+        this.#log.warn("an admission policy is off, so no token is issued", { policies: unenforced.join() });
       this.#enforcedSince = undefined;
     } else if (this.#enforcedSince === undefined) {
       this.#enforcedSince = timestamp(this.#kube.transport.serverNow());

@@ -19,6 +19,11 @@ export class Metrics {
   readonly refusals = this.#counter("refusals_total", "Refusals, by reason.", ["reason"]);
   readonly evictions = this.#counter("join_requests_evicted_total", "Refused requests deleted to make room.", []);
   readonly apiErrors = this.#counter("api_errors_total", "Failed API calls, by status; 0 is no answer.", ["code"]);
+  readonly notCutOff = new Gauge({
+    name: "rollcall_not_cut_off",
+    help: "Node names that the policy rollcall-revoked should list and does not.",
+    registers: [this.registry],
+  });
   readonly joinDuration = new Histogram({
     name: "rollcall_join_duration_seconds",
     help: "From a host's admission to its phase Joined.",

@@ -18,6 +18,7 @@ import { counted } from "../../text/lists.ts";
 import { goneQuiet, nearExpiry, outsidePolicy, tooSmallMtu } from "../health.ts";
 import { rowsOf } from "../rows.ts";
 import { type Check, check } from "./check.ts";
+import { doorChecks } from "./door-checks.ts";
 import { installChecks } from "./install-checks.ts";
 import { releaseOf } from "./release.ts";
 import { tableOf } from "./table.ts";
@@ -62,6 +63,7 @@ export async function examine(kube: Kube): Promise<Check[]> {
   return [
     checkPlatform(release, platformProblem(platformOf(infrastructure), machines), hosts.length > 0),
     await checkController(kube, ours, now),
+    ...(await doorChecks(kube, { hosts, nodeNames: nodes.map(({ name }) => name), csrs, policy, now })),
     ...(await installChecks(kube, { deployment: ours, config, machines, hosts })),
     check(
       "config",

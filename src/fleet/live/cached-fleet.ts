@@ -2,10 +2,11 @@ import type { TrackedCsr } from "../../api/csr.ts";
 import type { Host, Placement } from "../../api/host.ts";
 import type { MachineKind } from "../../api/machine-kind.ts";
 import { CONFIG_NAME, HOSTS_NAMESPACE } from "../../api/names.ts";
-import type { Machine, Node, ServiceAccount } from "../../api/objects.ts";
+import { addressesOfType, type Machine, type Node, type ServiceAccount } from "../../api/objects.ts";
+import { cutOffNodeNames } from "../../host/cut-off.ts";
 import { checkMetal3 } from "../../host/metal3.ts";
 import { nodeNamesOf, ownNode } from "../../host/names.ts";
-import type { Retirements } from "../../host/retirement.ts";
+import { ANY_NODE, type Retirements } from "../../host/retirement.ts";
 import { type HostState, pinOf, stateOf, type Target } from "../../host/state.ts";
 import { replacedNodeName } from "../../host/stored.ts";
 import { keyOf, Store } from "../../kube/store.ts";
@@ -135,5 +136,37 @@ export class CachedFleet implements Fleet {
 
   csrsBy(user: string): TrackedCsr[] {
     return this.#caches.csrs.find("user", user);
+  }
+
+  csrsIssuedFor(nodeName: string): TrackedCsr[] {
+    return this.#caches.csrs.find("node", nodeName);
+  }
+
+  get hasInventory(): boolean {
+    return this.#caches.listed.size > 0;
+  }
+
+  controlPlaneNodes(): Node[] {
+    return this.#caches.nodes.find("kind", "master");
+  }
+
+  controlPlaneHosts(): Host[] {
+    return this.#caches.hosts.find("kind", "master");
+  }
+
+  namesEverCutOff(): string[] {
+    const { hosts, machines } = this.#caches;
+    const names = [
+      ...this.retirements.find(ANY_NODE).flatMap(({ spec }) => spec.nodeName ?? []),
+      ...hosts.find("kind", "cut off").flatMap((host) => cutOffNodeNames(host, undefined)),
+      ...machines.find("kind", "cut off").flatMap((machine) => cutOffNodeNames(undefined, machine)),
+    ];
+    return [...new Set(names)];
+  }
+
+  knownNames(): string[] {
+    const { hosts, machines, nodes, foreign } = this.#caches;
+    const held = [...machines.values(), ...foreign.values()].flatMap((machine) => addressesOfType(machine, "Hostname"));
+    return [...hosts.keys(), ...nodes.keys(), ...held];
   }
 }

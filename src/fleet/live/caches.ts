@@ -7,9 +7,15 @@ import { JOIN_REQUESTS, type JoinRequest } from "../../api/join-request.ts";
 import { type MachineKind, OPENSHIFT_MACHINES } from "../../api/machine-kind.ts";
 import * as names from "../../api/names.ts";
 import type * as objects from "../../api/objects.ts";
+import { isControlPlane } from "../../api/objects.ts";
 import * as resources from "../../api/resources.ts";
 import { type Retirement, RETIREMENTS } from "../../api/retirement.ts";
+import { ADMISSION_POLICIES, type AdmissionPolicy } from "../../api/revocation.ts";
+import { hadListedHost } from "../../host/copy.ts";
+import { cutOffNodeNames } from "../../host/cut-off.ts";
+import { isListed } from "../../host/listing.ts";
 import { termsOf } from "../../host/retirement.ts";
+import { isProvedMaster } from "../../host/role.ts";
 import { storedAsRemoved, storedOnHost, storedOnMachine } from "../../host/stored.ts";
 import { pinTerms } from "../../host/upkeep.ts";
 import { Cache } from "../../kube/cache.ts";
@@ -36,28 +42,38 @@ function given(...terms: (string | undefined)[]): string[] {
   return terms.filter((term) => term !== undefined && term !== "") as string[];
 }
 
+function kinds(tests: Readonly<Record<string, boolean>>): string[] {
+  return Object.keys(tests).filter((kind) => tests[kind]);
+}
+
 function named(name: string): { fieldSelector: string } {
   return { fieldSelector: `metadata.name=${name}` };
 }
 
 export class Caches {
-  readonly hosts: Cache<Host, "key" | "serial" | "node" | "pool"> = new Cache(HOSTS, {
+  readonly hosts: Cache<Host, "key" | "serial" | "node" | "pool" | "kind"> = new Cache(HOSTS, {
     trim: trimObject,
     indexes: {
       key: (host) => given(pinTerms(host).keyFingerprint),
       serial: (host) => given(pinTerms(host).serial),
       node: (host) => given(pinTerms(host).nodeName),
+      kind: (host) =>
+        kinds({ master: isProvedMaster(host, undefined), "cut off": cutOffNodeNames(host, undefined).length > 0 }),
       pool: (host) => given(host.status?.pool?.name),
     },
   });
 
-  readonly machines: Cache<objects.Machine, "holds" | "claims" | "node" | "providerID">;
+  readonly machines: Cache<objects.Machine, "holds" | "claims" | "node" | "providerID" | "kind">;
 
-  readonly nodes: Cache<objects.Node, "address" | "providerID"> = new Cache(resources.NODES, {
+  readonly nodes: Cache<objects.Node, "address" | "providerID" | "kind"> = new Cache(resources.NODES, {
     trim: trimNode,
     // A Node is ten times the size of the other kinds.
     pageSize: 50,
-    indexes: { address: heldBy, providerID: ({ spec }) => given(spec?.providerID) },
+    indexes: {
+      address: heldBy,
+      kind: (node) => kinds({ master: isControlPlane(node) }),
+      providerID: ({ spec }) => given(spec?.providerID),
+    },
   });
 
   /** Only refused requests are indexed: theirs is the answer that a change may overturn. */
@@ -70,9 +86,9 @@ export class Caches {
     },
   });
 
-  readonly csrs: Cache<TrackedCsr, "user"> = new Cache<TrackedCsr, "user">(resources.CSRS, {
+  readonly csrs: Cache<TrackedCsr, "user" | "node"> = new Cache<TrackedCsr, "user" | "node">(resources.CSRS, {
     trim: trimCsr,
-    indexes: { user: ({ spec }) => given(spec.username) },
+    indexes: { user: ({ spec }) => given(spec.username), node: ({ certifiedNode }) => given(certifiedNode) },
   });
 
   readonly accounts: Cache<objects.ServiceAccount> = new Cache(resources.SERVICE_ACCOUNTS, {
@@ -95,6 +111,15 @@ export class Caches {
     term: termsOf,
     name: ({ metadata }) => [metadata.name],
   });
+
+  /** A controller that serves only annotated Machines may run where there are no admission policies. */
+  readonly revocations: Cache<AdmissionPolicy> = new Cache(ADMISSION_POLICIES, {
+    ...named(names.POLICIES.revoked),
+    optional: true,
+  });
+
+  /** The Hosts that an operator listed, and the Machines whose Host was such a one. */
+  readonly listed = new Set<objects.KubeObject>();
 
   readonly config: Cache<RollcallConfig> = new Cache(CONFIGS, named(names.CONFIG_NAME));
 
@@ -127,13 +152,26 @@ export class Caches {
       indexes: {
         holds: heldBy,
         claims: claimedBy,
+        kind: (machine) => kinds({ "cut off": cutOffNodeNames(undefined, machine).length > 0 }),
         node: ({ status }) => given(status?.nodeRef?.name),
         providerID: ({ spec }) => given(spec?.providerID),
       },
     });
+    this.#followListed(this.hosts, isListed);
+    this.#followListed(this.machines, hadListedHost);
     this.#followStored(this.hosts, storedOnHost);
     this.#followStored(this.machines, storedOnMachine);
     this.#followStored(this.removed, storedAsRemoved);
+  }
+
+  #followListed<T extends objects.KubeObject, I extends string>(
+    cache: Cache<T, I>,
+    test: (object: T) => boolean,
+  ): void {
+    cache.onChange((before, after) => {
+      if (before !== undefined) this.listed.delete(before);
+      if (after !== undefined && test(after)) this.listed.add(after);
+    });
   }
 
   #followStored<T extends objects.KubeObject, I extends string>(

@@ -1,9 +1,10 @@
 /** What the caches keep of each kind. A Node is mostly its image list, and any object is half managedFields. */
 import { isPending, type TrackedCsr } from "../../api/csr.ts";
 import type { JoinRequest } from "../../api/join-request.ts";
-import { ANNOTATIONS, HOST_USER_PREFIX, NODE_USER_PREFIX } from "../../api/names.ts";
+import { ANNOTATIONS, HOST_USER_PREFIX, NODE_USER, NODE_USER_PREFIX, SERVING_SIGNER } from "../../api/names.ts";
 import { type KubeObject, type Machine, type Metadata, type Node, timestamp } from "../../api/objects.ts";
 import type { Retirement } from "../../api/retirement.ts";
+import { CREDENTIAL_ID } from "../../api/revocation.ts";
 import { readCertificate } from "../../pki/certificate.ts";
 import { MAX_CSR_LENGTH } from "../../pki/read-csr.ts";
 
@@ -60,16 +61,27 @@ export function trimRequest({ metadata, spec, status }: JoinRequest): JoinReques
 
 /** Anyone with the bootstrap credential can file CSRs of any size, so a request is kept only where it may be judged. */
 export function trimCsr(csr: TrackedCsr): TrackedCsr {
-  const { username = "", uid, groups, signerName, usages, request } = csr.spec;
+  const { username = "", uid, groups, signerName, usages, request, extra } = csr.spec;
   const isOurs = username.startsWith(HOST_USER_PREFIX) || username.startsWith(NODE_USER_PREFIX);
   const toJudge = isOurs && isPending(csr);
-  const issued = isOurs && csr.status?.certificate && readCertificate(Buffer.from(csr.status.certificate, "base64"));
+  const issued = csr.status?.certificate ? readCertificate(Buffer.from(csr.status.certificate, "base64")) : undefined;
+  const certifiedNode = signerName === SERVING_SIGNER ? undefined : NODE_USER.exec(issued?.commonName ?? "")?.[1];
+  const conditions = csr.status?.conditions?.map(({ type, status, reason }) => ({
+    type,
+    status,
+    reason: reason?.slice(0, 64),
+  }));
   return {
     metadata: identity(csr.metadata),
     spec: toJudge
       ? { username, uid, groups, signerName, usages, request: request.length > MAX_CSR_LENGTH ? OVERSIZED : request }
       : { username, uid, signerName, request: "" },
-    status: { conditions: csr.status?.conditions?.map(({ type, status }) => ({ type, status })) },
-    certificateExpiresAt: issued ? timestamp(issued.expiresAt) : undefined,
+    status: { conditions },
+    certificateExpiresAt: issued && timestamp(issued.expiresAt),
+    ...(certifiedNode !== undefined && {
+      certifiedNode,
+      certificateID: issued?.credentialID,
+      requesterID: NODE_USER.test(username) ? extra?.[CREDENTIAL_ID]?.[0] : undefined,
+    }),
   };
 }

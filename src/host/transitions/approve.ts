@@ -1,8 +1,19 @@
 import type { Applicant } from "../../api/enrolment.ts";
 import { type Approval, canonicalMatch, type Match, type RetirementCause } from "../../api/host.ts";
+import { contestedBy } from "../contest.ts";
 import { disagreements, expectedMatch, identityOf, isFiledByNode } from "../proofs.ts";
 import { isBlocked, knownPin, stateOf, type Target } from "../state.ts";
-import { type Author, decide, entryBy, type Plan, refused, retiringSteps, type Transition } from "./transition.ts";
+import {
+  type Author,
+  decide,
+  entryBy,
+  type Plan,
+  record,
+  refused,
+  retiringDetail,
+  retiringSteps,
+  type Transition,
+} from "./transition.ts";
 
 export interface ApprovalRequest extends Author {
   readonly keyFingerprint: string;
@@ -26,13 +37,17 @@ export function planApproval(target: Target, request: ApprovalRequest): Transiti
   const approval = { keyFingerprint, hardwareDigests: applicant?.hardwareDigests, by };
   const plan = (approved: Approval, cause: RetirementCause, old: Match): Plan => ({
     ok: true,
-    writes: [decide(target, { approval: approved }, entryBy(request, cause, old))],
+    writes: [
+      decide(target, { approval: approved }, entryBy(request, cause, old)),
+      record(target, "Approved", detailOf(approved, old)),
+    ],
     steps: [`let in the key ${keyFingerprint}`, ...retiringSteps(old)],
     notes: unlikeInventory(target, applicant),
   });
 
   if (pin?.keyFingerprint === keyFingerprint) {
-    if (applicant === undefined) return refused(`${name} is already pinned to that key`);
+    if (applicant === undefined && contestedBy(state) === undefined)
+      return refused(`${name} is already pinned to that key`);
     return plan(approval, "HardwareChanged", isOtherBoard ? board : {});
   }
   if (!keepNode && (pin !== undefined || (hasNode && !(applicant && isFiledByNode(applicant))))) {
@@ -61,4 +76,9 @@ export function undoBlockFirst(name: string): Transition {
 function unlikeInventory(target: Target, applicant: Applicant | undefined): string[] {
   const unlike = applicant === undefined ? [] : disagreements(expectedMatch(target), applicant);
   return unlike.length > 0 ? [`Its ${unlike.join(" and ")} is not the one in the inventory: update that.`] : [];
+}
+
+function detailOf({ keyFingerprint, keepNode }: Approval, old: Match): string {
+  const retired = Object.values(old).some(Boolean) ? `, and ${retiringDetail(old)}` : "";
+  return `approved the key ${keyFingerprint}${keepNode ? " for the Node that is there" : ""}${retired}`;
 }

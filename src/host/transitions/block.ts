@@ -1,16 +1,66 @@
-import { isBlocked, stateOf, type Target } from "../state.ts";
-import { decide, nothingToDo, type Transition } from "./transition.ts";
+import { isReady, timestamp } from "../../api/objects.ts";
+import { nameToCutOff } from "../cut-off.ts";
+import { mayBeMaster } from "../role.ts";
+import { cutOffOf, isBlocked, stateOf, type Target } from "../state.ts";
+import {
+  type Author,
+  checkNotMetal3,
+  cutOffSteps,
+  decide,
+  nothingToDo,
+  record,
+  refused,
+  type Transition,
+} from "./transition.ts";
 
-export function planBlock(target: Target): Transition {
-  const steps = ["revoke its account, and refuse it every token and certificate"];
-  const notes = target.node && [
-    `Node ${target.node.metadata.name} keeps running. Kubernetes cannot revoke a kubelet certificate, and kubelet renews its own.`,
+export interface BlockRequest extends Author {
+  readonly id: string;
+  /** Only Rollcall turns the host away. Its kubelet keeps its access. */
+  readonly keepRunning: boolean;
+  readonly force: boolean | undefined;
+}
+
+export function planBlock(target: Target, { id, keepRunning, force, now }: BlockRequest): Transition {
+  const { name, host, node } = target;
+  const earlier = cutOffOf(stateOf(target));
+  if (earlier !== undefined && keepRunning) {
+    return refused(`${name} is already cut off: to let it run again, first run "rollcall block ${name} --undo"`);
+  }
+  const foreign = keepRunning ? undefined : checkNotMetal3(target);
+  if (foreign !== undefined) return foreign;
+  const nodeName = keepRunning ? undefined : nameToCutOff(target);
+  if (nodeName !== undefined && isReady(node) && mayBeMaster(host, node) && !force) {
+    return refused(`Node ${nodeName} is a Ready control-plane node: pass --force to cut it off, or --keep-running`);
+  }
+  const isCurrent = earlier !== undefined && node === undefined;
+  const cutOff = nodeName === undefined || isCurrent ? earlier : { id, nodeName, at: timestamp(now) };
+  const steps = [
+    "revoke its account, and refuse it every token and certificate",
+    ...(nodeName === undefined ? [] : cutOffSteps(nodeName)),
+    ...(nodeName !== undefined && node ? [`delete Node ${nodeName}`] : []),
   ];
-  return { ok: true, writes: [decide(target, { blocked: true })], steps, notes: notes ?? [] };
+  const stillRunning = node && [
+    `Node ${node.metadata.name} keeps running. Kubernetes cannot revoke a kubelet certificate, and kubelet renews its own.`,
+    `To cut it off, run: rollcall block ${name}`,
+  ];
+  const detail = cutOff === undefined ? "refused every token and certificate" : `cut off ${cutOff.nodeName}`;
+  return {
+    ok: true,
+    writes: [decide(target, { blocked: true, cutOff }), record(target, "Blocked", detail)],
+    steps,
+    notes: (keepRunning ? stillRunning : undefined) ?? [],
+    disturbs: nodeName !== undefined && isReady(node),
+  };
 }
 
 export function planUnblock(target: Target): Transition {
-  if (!isBlocked(stateOf(target))) return nothingToDo(`${target.name} is not blocked.`);
+  const state = stateOf(target);
+  if (!isBlocked(state)) return nothingToDo(`${target.name} is not blocked.`);
   // `false` tells a Host that was unblocked from one that lost its block, which the Machine's copy would give back.
-  return { ok: true, writes: [decide(target, { blocked: false })], steps: ["let it in again"], notes: [] };
+  const writes = [
+    decide(target, { blocked: false, cutOff: undefined }),
+    record(target, "Unblocked", "let it in again"),
+  ];
+  const comingBack = cutOffOf(state) && "let its certificates write again, and have its agent restart kubelet";
+  return { ok: true, writes, steps: ["let it in again", ...(comingBack ? [comingBack] : [])], notes: [] };
 }

@@ -1,16 +1,21 @@
+import { nameToCutOff } from "../cut-off.ts";
+import { publicSerialOf } from "../public-serial.ts";
 import { dated, retirementsOf } from "../retirement.ts";
 import type { Target } from "../state.ts";
 import { storedOnHost, storedOnMachine } from "../stored.ts";
 import {
   type Author,
+  checkNotMetal3,
   checkNotReady,
   credentialsOf,
+  cutOffSteps,
   decide,
   entryBy,
   etcdNotes,
   nothingToDo,
+  record,
+  retiringDetail,
   retiringSteps,
-  REVOCATION_LIMIT,
   type Transition,
 } from "./transition.ts";
 
@@ -18,16 +23,21 @@ import {
 const MACHINE_FINALIZER = "machine.machine.openshift.io";
 
 export function planRemoval(target: Target, request: Author & { readonly force?: boolean | undefined }): Transition {
-  const { name, nodeName = name, host, machine, node } = target;
+  const { name, host, machine, node } = target;
   if ((host ?? machine ?? node) === undefined) {
     return nothingToDo(`${name} has only asked to join, and there is nothing to remove.`);
   }
-  const refusal = checkNotReady(target, request.force);
+  const refusal = checkNotMetal3(target) ?? checkNotReady(target, request.force);
   if (refusal !== undefined) return refusal;
 
   const credentials = credentialsOf(target);
-  const hasJoined = (credentials.keyFingerprint ?? machine ?? node) !== undefined;
-  const entry = entryBy(request, "Removed", { ...credentials, nodeName, nodeUID: node?.metadata.uid });
+  const nodeName = nameToCutOff(target);
+  const entry = entryBy(request, "Removed", {
+    ...credentials,
+    ...publicSerialOf(target),
+    nodeName,
+    nodeUID: node?.metadata.uid,
+  });
   const retirements = [...storedOnHost(host), ...storedOnMachine(machine), ...retirementsOf(name, entry)];
   const finalizers = machine?.metadata.finalizers ?? [];
   const kept = finalizers.filter((finalizer) => finalizer !== MACHINE_FINALIZER);
@@ -49,13 +59,14 @@ export function planRemoval(target: Target, request: Author & { readonly force?:
       // The block and the retired key keep the controller from making the Machine again.
       ...(host === undefined ? [] : [decide(target, { blocked: true }, entry)]),
       ...retirements.map((each) => ({ do: "retire", retirement: dated(each, request.now) }) as const),
+      record(target, "Removed", retiringDetail(entry)),
       ...deletions,
     ],
     steps: [
       ...deletions.map(({ kind, object }) => `delete ${kind} ${object.metadata.name}`),
       ...retiringSteps(entry),
-      ...(hasJoined ? [`never adopt a node named ${nodeName} again`] : []),
+      ...(nodeName === undefined ? [] : [...cutOffSteps(nodeName), `never adopt a node named ${nodeName} again`]),
     ],
-    notes: hasJoined ? [...etcdNotes(target), REVOCATION_LIMIT] : [],
+    notes: nodeName === undefined ? [] : etcdNotes(target),
   };
 }

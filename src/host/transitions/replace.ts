@@ -1,10 +1,15 @@
+import type { Applicant } from "../../api/enrolment.ts";
 import type { MachineTemplate, Match, Proof, Replacement } from "../../api/host.ts";
-import { AGENT_ANNOTATIONS, ANNOTATIONS } from "../../api/names.ts";
+import { ANNOTATIONS } from "../../api/names.ts";
 import { type Machine, timestamp } from "../../api/objects.ts";
 import { shellWord } from "../../text/shell-word.ts";
 import { indexRetirements } from "../backup.ts";
-import { expectedMatch, identityOf, listedMatch, proofsIn } from "../proofs.ts";
-import { hasExpired, isBlocked, pinOf, stateOf, type Target } from "../state.ts";
+import { nameToCutOff } from "../cut-off.ts";
+import { acceptsName } from "../names.ts";
+import { disagreements, expectedMatch, identityOf, listedMatch, proofsFor, proofsIn } from "../proofs.ts";
+import { publicSerialOf } from "../public-serial.ts";
+import { isRetired, type Term } from "../retirement.ts";
+import { hasExpired, isBlocked, OLD_HOSTS_ANNOTATIONS, pinOf, stateOf, type Target } from "../state.ts";
 import { storedOnHost } from "../stored.ts";
 import { fulfilledReplacement } from "../upkeep.ts";
 import {
@@ -12,13 +17,15 @@ import {
   checkNotMetal3,
   checkNotReady,
   credentialsOf,
+  cutOffSteps,
   decide,
   type Decision,
   entryBy,
   etcdNotes,
+  record,
   refused,
+  retiringDetail,
   retiringSteps,
-  REVOCATION_LIMIT,
   type Transition,
 } from "./transition.ts";
 
@@ -29,6 +36,8 @@ export interface ReplacementRequest extends Author {
   readonly expiresAt: Date;
   readonly force: boolean | undefined;
   readonly admitBy: readonly Proof[];
+  /** The hosts that are asking for the name. */
+  readonly asking?: readonly Applicant[];
   /** The stock approver takes a client CSR only soon after its Machine was made. */
   readonly needsNewMachine: boolean;
 }
@@ -45,17 +54,19 @@ export function planReplacement(target: Target, request: ReplacementRequest): Tr
   const oldSerial = identity.serial ?? expected.serial;
   const oldBoard =
     serial === oldSerial ? {} : { serial: oldSerial, uuid: identity.uuid ?? expected.uuid, mac: expected.mac };
-  const oldNode = { nodeName, nodeUID: node?.metadata.uid };
+  const oldName = nameToCutOff(target);
+  const nodeUID = node?.metadata.uid;
   const credentials = credentialsOf(target);
-  const hasOldHost = (credentials.keyFingerprint ?? node) !== undefined;
-  const entry = entryBy(request, "Replaced", { ...credentials, ...oldBoard, ...(hasOldHost && oldNode) });
+  const oldNode = oldName === undefined ? {} : { nodeName: oldName, nodeUID };
+  const entry = entryBy(request, "Replaced", { ...credentials, ...oldBoard, ...publicSerialOf(target), ...oldNode });
 
   const remade = request.needsNewMachine ? machine : undefined;
   const replacement: Replacement = {
     id: request.id,
     expiresAt: timestamp(request.expiresAt),
     serial,
-    ...oldNode,
+    nodeName,
+    nodeUID,
     machineUID: remade?.metadata.uid,
     machine: remade && templateOf(remade),
     by: request.by,
@@ -68,26 +79,47 @@ export function planReplacement(target: Target, request: ReplacementRequest): Tr
   const returning = retirements
     .find(`hardware:${name}`)
     .filter(({ metadata, spec }) => metadata.uid !== undefined && isExpected(spec.hardware));
-  const decision = decide(target, { approval: undefined, replacement, retired }, entry);
+  const changes = { approval: undefined, replacement, retired };
+  const after = recordsAfter(target, decide(target, changes, entry));
+  const match = expectedMatch(after);
+  const admits = proofsFor(after, request.admitBy).length > 0;
+  // Where only its serial spoke for the new host and that is public, the host that is asking now is better evidence.
+  const isPublic = !admits && proofsIn(match, request.admitBy).length > 0;
+  const bound = isPublic ? onlyApplicant(request.asking, after) : undefined;
+  const approval = bound && {
+    keyFingerprint: bound.keyFingerprint,
+    hardwareDigests: bound.hardwareDigests,
+    by: request.by,
+  };
+  const decision = decide(target, { ...changes, approval }, entry);
 
-  const match = matchAfter(target, decision);
   const awaited = Object.entries(match).map(([field, value]) => `${field} ${value}`);
+  const waiting = isPublic
+    ? `wait for "rollcall approve ${name}" or a new secret from "rollcall ignition ${name}", since the serial proves nothing`
+    : `wait for "rollcall approve ${name}", since nothing in admitBy identifies the new host`;
   const steps = [
+    ...(oldName === undefined ? [] : cutOffSteps(oldName)),
     node && `delete Node ${node.metadata.name}`,
     machine && (remade ? `delete Machine ${name} and make it anew` : `empty the status of Machine ${name}`),
     ...retiringSteps(entry),
-    proofsIn(match, request.admitBy).length > 0
+    admits
       ? `until ${replacement.expiresAt}, admit the host with ${awaited.join(" and ")}`
-      : `wait for "rollcall approve ${name}", since nothing in admitBy identifies the new host`,
+      : bound
+        ? `admit only the key that is asking now, ${bound.keyFingerprint}: compare it with the host's banner`
+        : waiting,
   ];
+  const detail = `${retiringDetail(entry)}${bound ? `, and approved the key ${bound.keyFingerprint}` : ""}`;
   return {
     ok: true,
-    writes: [decision, ...returning.map((object) => ({ do: "delete", kind: "Retirement", object }) as const)],
+    writes: [
+      decision,
+      record(target, "Replaced", detail),
+      ...returning.map((object) => ({ do: "delete", kind: "Retirement", object }) as const),
+    ],
     steps: steps.filter((step) => step !== undefined),
     notes: [
       ...etcdNotes(target),
       ...(isBlocked(stateOf(target)) ? [`${name} stays blocked until "rollcall block ${name} --undo".`] : []),
-      REVOCATION_LIMIT,
       ...(request.serial === undefined ? serialDoubts(name, identity.serial, serial) : []),
     ],
   };
@@ -102,11 +134,22 @@ function checkNotJoining(target: Target, { now, force }: ReplacementRequest): Tr
   return refused(`the new ${name} is admitted and still joining: see "rollcall explain ${name}", or pass --force`);
 }
 
-/** What the Host will expect once the controller has seen the decision. */
-function matchAfter(target: Target, { host, spec }: Decision): Match {
+/** The records as they will be once the controller has seen the decision. */
+function recordsAfter(target: Target, { host, spec }: Decision): Target {
   const after = { ...host, spec };
-  const retirements = indexRetirements([...target.retirements.find(`host:${target.name}`), ...storedOnHost(after)]);
-  return expectedMatch({ ...target, host: after, retirements });
+  const added = indexRetirements(storedOnHost(after));
+  const find = (term: Term) => [...target.retirements.find(term), ...added.find(term)];
+  return { ...target, host: after, retirements: { ...target.retirements, find } };
+}
+
+function onlyApplicant(asking: readonly Applicant[] = [], after: Target): Applicant | undefined {
+  const [first, ...others] = asking.filter(
+    (one) =>
+      acceptsName(after.name, one.nodeName) &&
+      !isRetired(`key:${one.keyFingerprint}`, after.retirements) &&
+      disagreements(expectedMatch(after), one).length === 0,
+  );
+  return others.length === 0 ? first : undefined;
 }
 
 /** The inventory may name the new hardware, or only have a typo that an approval once got past. */
@@ -119,7 +162,7 @@ function serialDoubts(name: string, old: string | undefined, expected: string | 
 }
 
 function templateOf({ metadata, spec }: Machine): MachineTemplate {
-  const ofOldHost: string[] = [...Object.values(AGENT_ANNOTATIONS), ANNOTATIONS.host, ANNOTATIONS.pin];
+  const ofOldHost: string[] = [...OLD_HOSTS_ANNOTATIONS, ANNOTATIONS.host, ANNOTATIONS.pin];
   const annotations = Object.entries(metadata.annotations ?? {}).filter(([key]) => !ofOldHost.includes(key));
   return { labels: metadata.labels, annotations: Object.fromEntries(annotations), spec };
 }

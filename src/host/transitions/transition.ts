@@ -1,4 +1,5 @@
 /** What an operator's command does to a host. Each transition is pure, and gives a refusal or a list of writes. */
+import type { HistorySpec } from "../../api/history.ts";
 import type { Host, HostSpec, Match, RetiredEntry, RetirementCause } from "../../api/host.ts";
 import { isReady, type KubeObject, timestamp } from "../../api/objects.ts";
 import type { Retirement } from "../../api/retirement.ts";
@@ -23,6 +24,7 @@ export interface Decision {
 
 export type Write =
   | Decision
+  | { readonly do: "record"; readonly deed: Pick<HistorySpec, "host" | "action" | "detail" | "formerName"> }
   | { readonly do: "retire"; readonly retirement: Retirement }
   /** `finalizers` are those that the object keeps, if it is to lose any. */
   | {
@@ -40,6 +42,8 @@ export interface Plan {
   readonly steps: readonly string[];
   /** What else the operator should know, as sentences. */
   readonly notes: readonly string[];
+  /** Set if it stops work on a Node that is Ready. */
+  readonly disturbs?: boolean;
 }
 
 export type Transition = Plan | { readonly ok: false; readonly problem: string };
@@ -75,9 +79,14 @@ export function credentialsOf(target: Target): Pick<Match, "keyFingerprint" | "s
   return { keyFingerprint: pin?.keyFingerprint, secretHash: identityOf(target).secretHash ?? listed };
 }
 
-export function retiringSteps({ keyFingerprint, secretHash, serial, uuid, mac }: RetiredEntry): string[] {
+export function retiringSteps({ keyFingerprint, secretHash, serial, uuid, mac, publicSerial }: RetiredEntry): string[] {
   const things = Object.entries({ keyFingerprint, secretHash, serial, uuid, mac });
-  return things.flatMap(([field, value]) => (value === undefined ? [] : `retire ${field} ${value}`));
+  return [
+    ...things.flatMap(([field, value]) => (value === undefined ? [] : `retire ${field} ${value}`)),
+    ...(publicSerial === undefined
+      ? []
+      : [`never again take serial ${publicSerial} as a proof, since others can know it`]),
+  ];
 }
 
 export function checkNotMetal3({ name, metal3 }: Target): Transition | undefined {
@@ -98,10 +107,26 @@ export function etcdNotes({ host, node }: Target): string[] {
   ];
 }
 
-export const REVOCATION_LIMIT =
-  "Kubernetes cannot revoke a kubelet certificate: until the old host is wiped, it can register its Node again.";
-
 /** The decisions that the Host will hold, without the list that is tidied at every write. */
-export function decisionsIn({ spec: { blocked, approval, replacement } }: Decision): HostSpec {
-  return { blocked, approval, replacement };
+export function decisionsIn({ spec: { blocked, cutOff, approval, replacement } }: Decision): HostSpec {
+  return { blocked, cutOff, approval, replacement };
+}
+
+export function record({ name }: Target, action: string, detail: string): Write {
+  return { do: "record", deed: { host: name, action, detail } };
+}
+
+/** For the history, which holds no serial and no secret. */
+export function retiringDetail({ keyFingerprint, secretHash, serial, uuid, nodeName }: RetiredEntry): string {
+  const things = [
+    keyFingerprint && `the key ${keyFingerprint}`,
+    secretHash && "its join secret",
+    (serial ?? uuid) && "its board",
+    nodeName && `the node ${nodeName}`,
+  ];
+  return `retired ${things.filter(Boolean).join(", ") || "nothing"}`;
+}
+
+export function cutOffSteps(nodeName: string): string[] {
+  return [`refuse every write by the certificates that ${nodeName} has now`];
 }

@@ -1,8 +1,8 @@
 /** Who may read the BMCs' passwords, and who may say where they are sent. */
 import { BMC_NAMESPACE } from "../../api/bmc.ts";
-import { CONTROLLER_NAME, GROUP } from "../../api/names.ts";
+import { CONTROLLER_NAME, GROUP, POLICIES } from "../../api/names.ts";
 import type { Manifest } from "./manifest.ts";
-import { policyWithBinding } from "./policies.ts";
+import { policyWithBinding } from "./policy.ts";
 import { controllerSubject, grant, rule } from "./rbac.ts";
 
 /** The Role and RoleBinding in the BMCs' namespace. They exist only where power fencing was asked for. */
@@ -16,7 +16,7 @@ export function powerFencingRbac(namespace: string): Manifest[] {
 /** Whoever writes `spec.bmc` chooses where a password goes, and RBAC cannot keep the controller from one field. */
 export function bmcPolicy(namespace: string): Manifest[] {
   return policyWithBinding({
-    name: "rollcall-bmc",
+    name: POLICIES.bmc,
     rule: { group: GROUP, resources: ["hosts"], operations: ["CREATE", "UPDATE"] },
     callers: `request.userInfo.username == 'system:serviceaccount:${namespace}:${CONTROLLER_NAME}'`,
     failurePolicy: "Fail",

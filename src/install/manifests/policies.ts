@@ -1,22 +1,15 @@
 /** The admission policies that say what RBAC cannot. None matches the installer, so none can stall an install. */
+import { HISTORY } from "../../api/history.ts";
 import type { MachineKind } from "../../api/machine-kind.ts";
 import * as names from "../../api/names.ts";
 import { groupOf } from "../../api/resources.ts";
+import { NO_REVOCATIONS, type RevocationLists, revocationVariables } from "../../api/revocation.ts";
 import type { Manifest } from "./manifest.ts";
+import { type AdmissionRules, policyWithBinding } from "./policy.ts";
 
-interface Policy {
-  readonly name: string;
-  readonly rule: { group: string; resources: string[]; operations: string[] };
-  /** A CEL condition on the caller. */
-  readonly callers?: string;
-  readonly failurePolicy: "Fail" | "Ignore";
-  readonly variables?: Readonly<Record<string, string>>;
-  /** Each message, with the CEL expression that must hold. */
-  readonly validations: Readonly<Record<string, string>>;
-}
-
-const JOIN_REQUESTS: Policy = {
+const JOIN_REQUESTS: AdmissionRules = {
   name: names.POLICIES.joinRequests,
+  isProbedDirectly: true,
   rule: { group: names.GROUP, resources: ["joinrequests"], operations: ["CREATE"] },
   failurePolicy: "Fail",
   validations: {
@@ -34,8 +27,9 @@ const JOIN_REQUESTS: Policy = {
   },
 };
 
-const MACHINES: Omit<Policy, "rule"> = {
+const MACHINES: Omit<AdmissionRules, "rule"> = {
   name: names.POLICIES.machines,
+  isProbedDirectly: true,
   callers: `'${names.HOSTS_GROUP}' in request.userInfo.groups ||
     request.dryRun && request.?name.orValue('') == '${names.POLICY_PROBE_NAME}'`,
   failurePolicy: "Fail",
@@ -72,7 +66,7 @@ const MACHINES: Omit<Policy, "rule"> = {
 };
 
 // The controller removes whatever this annotation lists, and a kubelet may write its own Node's annotations.
-const NODES: Policy = {
+const NODES: AdmissionRules = {
   name: names.POLICIES.nodes,
   rule: { group: "", resources: ["nodes", "nodes/status"], operations: ["CREATE", "UPDATE"] },
   callers: `'${names.NODES_GROUP}' in request.userInfo.groups`,
@@ -85,27 +79,62 @@ const NODES: Policy = {
   },
 };
 
-export function policies(machines: MachineKind): Manifest[] {
-  const rule = { group: groupOf(machines), resources: [machines.plural], operations: ["CREATE", "UPDATE"] };
-  return [JOIN_REQUESTS, { ...MACHINES, rule }, NODES].flatMap(policyWithBinding);
-}
+// OpenShift mints a token for every service account, and a host's account can ask for its node's certificate.
+const HOST_TOKENS: AdmissionRules = {
+  name: names.POLICIES.hostTokens,
+  rule: { group: "", resources: ["serviceaccounts/token", "secrets"], operations: ["CREATE"] },
+  namespaces: [names.HOSTS_NAMESPACE, names.NAMESPACE],
+  // The controller may create the Secret of its join key, and must not make that a lasting token of its own.
+  callers: `request.?namespace.orValue('') == '${names.HOSTS_NAMESPACE}' || request.?name.orValue('') == 'join-key'`,
+  failurePolicy: "Fail",
+  validations: {
+    // This asks for a right and not for a name, because "rollcall recover" issues tokens as the operator.
+    "only Rollcall may make a token for a host's account": `
+      request.resource.resource == 'secrets' ? object.?type.orValue('') != 'kubernetes.io/service-account-token' :
+      authorizer.group('${names.GROUP}').resource('hosts').check('patch').allowed()`,
+  },
+};
 
-export function policyWithBinding({ name, rule, callers, failurePolicy, variables, validations }: Policy): Manifest[] {
-  const common = { apiVersion: "admissionregistration.k8s.io/v1", metadata: { name } };
-  const { group, ...matched } = rule;
-  const spec = {
-    failurePolicy,
-    matchConstraints: { resourceRules: [{ apiGroups: [group], apiVersions: ["*"], ...matched }] },
-    ...(callers && { matchConditions: [{ name: "callers", expression: oneLine(callers) }] }),
-    ...(variables && { variables: Object.entries(variables).map(([key, expression]) => ({ name: key, expression })) }),
-    validations: Object.entries(validations).map(([message, cel]) => ({ expression: oneLine(cel), message })),
+const HISTORY_ENTRIES: AdmissionRules = {
+  name: names.POLICIES.history,
+  rule: { group: names.GROUP, resources: [HISTORY.plural], operations: ["CREATE"] },
+  failurePolicy: "Fail",
+  validations: {
+    "spec.user, or in a restored entry spec.restoredBy, must be the caller's user name":
+      "object.spec.?restoredBy.orValue(object.spec.user) == request.userInfo.username",
+  },
+};
+
+const WRITES = ["CREATE", "UPDATE", "DELETE"];
+
+function revoked(lists: RevocationLists): AdmissionRules {
+  const everythingIn = (group: string) => ({ group, resources: ["*/*"], operations: WRITES });
+  return {
+    name: names.POLICIES.revoked,
+    rule: everythingIn("*"),
+    // The controller may rewrite this policy. With these left out, a stolen token of its cannot keep an administrator out.
+    exempt: [
+      { group: "", resources: ["secrets"], operations: WRITES },
+      { group: names.GROUP, resources: ["hosts"], operations: WRITES },
+      ...["rbac.authorization.k8s.io", "oauth.openshift.io", "user.openshift.io"].map(everythingIn),
+    ],
+    callers: `request.userInfo.username.matches('${names.NODE_USER.source}')`,
+    failurePolicy: "Ignore",
+    variables: Object.fromEntries(revocationVariables(lists).map(({ name, expression }) => [name, expression])),
+    validations: {
+      "this node is cut off: its host was blocked, removed or replaced": "!variables.revoked",
+      "this certificate belongs to a host that had this node name before": `
+        size(variables.pin) == 0 || variables.id == '' || variables.id in variables.pin ||
+        variables.times.exists(t, type(t) == string && t > variables.date)`,
+      "no Host lists this node, and the RollcallConfig has lockNodes": "variables.allowed",
+    },
   };
-  return [
-    { ...common, kind: "ValidatingAdmissionPolicy", spec },
-    { ...common, kind: "ValidatingAdmissionPolicyBinding", spec: { policyName: name, validationActions: ["Deny"] } },
-  ];
 }
 
-function oneLine(expression: string): string {
-  return expression.trim().replace(/\s+/g, " ");
+/** `lists` are those that the cluster has, or on day 1 those that it starts with. */
+export function policies(machines: MachineKind, lists = NO_REVOCATIONS): Manifest[] {
+  const rule = { group: groupOf(machines), resources: [machines.plural], operations: ["CREATE", "UPDATE"] };
+  return [NODES, revoked(lists), HOST_TOKENS, HISTORY_ENTRIES, JOIN_REQUESTS, { ...MACHINES, rule }].flatMap(
+    policyWithBinding,
+  );
 }

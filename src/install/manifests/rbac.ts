@@ -21,6 +21,7 @@ type Subject = { readonly kind: string; readonly name: string; readonly namespac
 
 const RBAC = "rbac.authorization.k8s.io";
 const CERTIFICATES = "certificates.k8s.io";
+const ADMISSION = "admissionregistration.k8s.io";
 const READ = ["list", "watch"];
 
 export function rule(group: string, resources: string[], verbs: string[], resourceNames?: string[]): V1PolicyRule {
@@ -66,6 +67,7 @@ function reading(controller: Subject[], machines: MachineKind): Manifest[] {
       ...machineKinds.map((kind) => rule(groupOf(kind), [kind.plural], READ)),
       rule("", ["nodes"], READ),
       rule(CERTIFICATES, ["certificatesigningrequests"], READ),
+      rule(ADMISSION, ["validatingadmissionpolicies"], READ, [names.POLICIES.revoked]),
       rule("config.openshift.io", ["infrastructures", "networks"], READ),
     ]),
     ...grant("rollcall-read", names.NAMESPACE, controller, [
@@ -88,8 +90,11 @@ function writing(controller: Subject[], machines: MachineKind): Manifest[] {
       rule(names.GROUP, ["hosts"], ["create", "patch"]),
       rule(names.GROUP, ["hosts/status"], ["patch"]),
       rule(names.GROUP, ["retirements"], ["create"]),
+      // It lists and deletes entries only to keep the history within its limit.
+      rule(names.GROUP, ["historyentries"], ["create", "list", "delete"]),
+      rule(ADMISSION, ["validatingadmissionpolicies"], ["patch"], [names.POLICIES.revoked]),
       rule(groupOf(machines), [`${machines.plural}/status`], ["patch"]),
-      // It deletes a Node or a Machine only by the UID that "rollcall replace" recorded.
+      // It deletes a Node or a Machine only on the command of "rollcall block", "replace" or "remove".
       rule("", ["nodes"], ["patch", "delete"]),
       rule("", ["events"], ["create"]),
     ]),

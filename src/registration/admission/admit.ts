@@ -9,6 +9,7 @@ import { hostForName, isUsableHostName, ownerOf } from "../../host/names.ts";
 import { approves, isFiledByNode, isSameHardware, mayAdopt } from "../../host/proofs.ts";
 import { isRetired } from "../../host/retirement.ts";
 import { approvalOf, isBlocked, knownPin, openReplacement, stateOf, type Target } from "../../host/state.ts";
+import { checkAdoption } from "./adoption.ts";
 import { checkBoard, type Circumstances, prove, type Refused, refuseUnlisted } from "./prove.ts";
 
 export interface Admitted {
@@ -92,7 +93,8 @@ function findEvidence(applicant: Applicant, target: Target, fleet: Fleet, when: 
     return { ok: true, admittedBy: "Approval", nodeName: pin?.nodeName ?? (hasNode ? nodeName : undefined) };
   }
   if (isThatNode(applicant, fleet) && (isApproved || mayAdopt(applicant, target))) {
-    if (!isApproved && !fleet.policy.exists) return refuse("NotListed", "no node is adopted without a RollcallConfig");
+    const unwanted = isApproved ? undefined : checkAdoption(nodeName, target, fleet);
+    if (unwanted !== undefined) return unwanted;
     return { ok: true, admittedBy: isApproved ? "Approval" : "Adoption", nodeName, trustsRequester: true };
   }
   const metal3 = checkMetal3(nodeName, fleet);

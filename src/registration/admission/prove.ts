@@ -5,7 +5,7 @@ import { canonicalMatch, type Host, type Match, type Proof } from "../../api/hos
 import { type Refusal, refuse } from "../../api/reasons.ts";
 import type { Fleet } from "../../fleet/fleet.ts";
 import { acceptsName } from "../../host/names.ts";
-import { disagreements, expectedMatch, isGuessable, isOnRetiredBoard, proofsIn } from "../../host/proofs.ts";
+import { disagreements, expectedMatch, isGuessable, isOnRetiredBoard, proofsFor } from "../../host/proofs.ts";
 import { hasExpired, openReplacement, stateOf, type Target } from "../../host/state.ts";
 
 export interface Refused extends Refusal {
@@ -30,7 +30,7 @@ export function prove(applicant: Applicant, target: Target, fleet: Fleet, when: 
   if (retired !== undefined) return retired;
 
   const match = expectedMatch(target);
-  const proofs = proofsIn(match, fleet.policy.admitBy);
+  const proofs = proofsFor(target, fleet.policy.admitBy);
   if (proofs.length === 0 || !acceptsName(name, applicant.nodeName)) return notListed(applicant);
 
   if (isGuessable(match) && when.serialsSuspended(name)) {

@@ -4,7 +4,7 @@ import { ANNOTATIONS, LINKER } from "../../api/names.ts";
 import type { Machine, MachineStatus } from "../../api/objects.ts";
 import type { Refusal } from "../../api/reasons.ts";
 import { type Fleet, isHostMachine, stateOfMachine } from "../../fleet/fleet.ts";
-import { underBlock } from "../../host/state.ts";
+import { cutOffOf, underBlock } from "../../host/state.ts";
 import { findLink, type Link } from "./link.ts";
 import { promote, type Promotion, unchanged, withoutOpenNames } from "./promote.ts";
 import { claimantOf } from "./validate.ts";
@@ -19,11 +19,13 @@ const NO_NODE: Link = { ok: true, node: undefined };
 export function planMachine(machine: Machine, fleet: Fleet, now: Date): MachinePlan {
   const claimant = claimantOf(machine, fleet);
   const before = machine.status ?? {};
-  const { state } = underBlock(stateOfMachine(machine, fleet));
+  const hostState = stateOfMachine(machine, fleet);
+  const { state } = underBlock(hostState);
   // With its Host deleted, or not yet given its pin back, there is nothing to check a claim against.
   const isFrozen = state === "orphaned" || state === "restoring";
   // A finalizer may keep a removed host's Machine for long, and its addresses should be free meanwhile.
-  const isEmptied = state === "replacing" || (state === "orphaned" && machine.metadata.deletionTimestamp !== undefined);
+  const isRemoved = state === "orphaned" && machine.metadata.deletionTimestamp !== undefined;
+  const isEmptied = state === "replacing" || isRemoved || cutOffOf(hostState) !== undefined;
 
   let promotion: Promotion = isEmptied ? { addresses: [], promotedTypes: [] } : unchanged(machine);
   let link = NO_NODE;
@@ -35,7 +37,7 @@ export function planMachine(machine: Machine, fleet: Fleet, now: Date): MachineP
     );
   }
 
-  const nodeRef = isEmptied ? undefined : nodeRefFor(link, before.nodeRef);
+  const nodeRef = state === "replacing" ? undefined : nodeRefFor(link, before.nodeRef);
   const addresses = nodeRef ? [...promotion.addresses] : withoutOpenNames(promotion.addresses, claimant, fleet);
   const { promotedTypes, refusal } = promotion;
   const promoted = { ok: true, reason: "Promoted", message: promotedTypes.join(", ") };

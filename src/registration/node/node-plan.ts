@@ -3,6 +3,8 @@ import { OPENSHIFT_MACHINES } from "../../api/machine-kind.ts";
 import { ANNOTATIONS } from "../../api/names.ts";
 import type { Machine, Node, Taint } from "../../api/objects.ts";
 import { type Fleet, hostOfMachine, stateOfMachine } from "../../fleet/fleet.ts";
+import { CONTESTED_TAINT, contestedBy } from "../../host/contest.ts";
+import { isSuccessor } from "../../host/cut-off.ts";
 import { checkMetal3 } from "../../host/metal3.ts";
 import { isBlocked, isSettled } from "../../host/state.ts";
 import { machineOfNode } from "../machine/link.ts";
@@ -26,12 +28,13 @@ export function planNode(node: Node, fleet: Fleet): NodePlan | undefined {
   const machine = machineOfNode(node, fleet);
   if (machine === undefined || checkMetal3(node.metadata.name, fleet)) return undefined;
   const design = designFor(node, machine, fleet);
+  const successor = isSuccessor(node, stateOfMachine(machine, fleet), fleet.retirements);
   const { labels = {}, annotations = {} } = node.metadata;
   const before = { metadata: { labels, annotations }, spec: { taints: node.spec?.taints ?? [] } };
   // OpenShift's own components would look for a Machine of their kind under this name.
   const { namespace, name } = machine.metadata;
   const link = fleet.machineKind === OPENSHIFT_MACHINES ? { [ANNOTATIONS.machine]: `${namespace}/${name}` } : {};
-  return { machine, design, before, after: apply(design, link, before, ownedKeys(node)) };
+  return { machine, design, before, after: apply(design, link, before, { ...ownedKeys(node), successor }) };
 }
 
 /** A source that is missing or unknown takes nothing away: the loss of a role label could reboot the node. */
@@ -45,8 +48,10 @@ export function designFor(node: Node, machine: Machine, fleet: Fleet): NodeDesig
 
   // GitOps may be re-creating the Host.
   const lacksHost = state.state !== "unlisted" && (host?.status === undefined || !isSettled(state));
+  const contest = { kind: "host", name: "its contested identity", taints: [CONTESTED_TAINT] } as const;
   const kept = [
     ...(lacksHost || !policy.exists ? [own] : []),
+    ...(contestedBy(state) === undefined ? [] : [contest]),
     // A blocked host leaves its pool, and without its taints it would be given pods.
     ...(!fleet.knowsPools ? [pooled] : isBlocked(state) && !pool ? [{ ...pooled, labels: {} }] : []),
   ];
@@ -85,7 +90,12 @@ function ownedSources(node: Node): Record<"own" | "pooled", LabelSource> {
   return { own: sourceOf("kept"), pooled: sourceOf("pool") };
 }
 
-function apply(design: NodeDesign, link: object, { metadata, spec }: NodeFields, owned: Owned): NodeFields {
+function apply(
+  design: NodeDesign,
+  link: object,
+  { metadata, spec }: NodeFields,
+  owned: Owned & { successor: boolean },
+): NodeFields {
   // A key that somebody else already set as we want it stays theirs. The Machine's spec is the exception: whoever
   // copied it there, be it the stock nodelink or machine-node-linker, did so on the spec's behalf.
   const ourLabels = [...design.labels].filter(([key, { value, source }]) => {
@@ -116,6 +126,7 @@ function apply(design: NodeDesign, link: object, { metadata, spec }: NodeFields,
   })
     .filter(([, entries]) => entries.length > 0)
     .map(([kind, entries]) => [kind, entries.map(([key]) => key).toSorted((a, b) => (a < b ? -1 : 1))]);
+  const marked = [...record, ...(owned.successor ? [["successor", true]] : [])];
   return {
     metadata: {
       labels: {
@@ -126,7 +137,7 @@ function apply(design: NodeDesign, link: object, { metadata, spec }: NodeFields,
         ...without(metadata.annotations, [...owned.annotations, ANNOTATIONS.owned]),
         ...Object.fromEntries(ourAnnotations.map(([key, { value }]) => [key, value])),
         ...link,
-        ...(record.length > 0 && { [ANNOTATIONS.owned]: JSON.stringify(Object.fromEntries(record)) }),
+        ...(marked.length > 0 && { [ANNOTATIONS.owned]: JSON.stringify(Object.fromEntries(marked)) }),
       },
     },
     spec: { taints: [...taints.values()] },

@@ -10,7 +10,7 @@ import { eventually } from "../support/eventually.ts";
 import { freePort } from "../support/ports.ts";
 import { type LabProcess, mustRun, type Outcome, runProcess, startProcess } from "../support/processes.ts";
 import { findConda } from "../support/requirements.ts";
-import type { Json } from "./client.ts";
+import type { Client, Json } from "./client.ts";
 import { type Cluster, type ClusterOptions, startCluster } from "./cluster.ts";
 import { CONFIG, HOSTS, MACHINES, NODES, REQUESTS } from "./paths.ts";
 
@@ -132,6 +132,14 @@ export class Rollcall {
         assert.match(body.message ?? "", /ValidatingAdmissionPolicy/);
       });
     }
+  }
+
+  /** Resolves once the API server refuses the client's writes, or with `false` takes them. */
+  cutOff(client: Client, nodeName: string, isCutOff = true): Promise<void> {
+    return eventually(async () => {
+      const { body } = await client.request("POST", `${NODES}?dryRun=All`, { metadata: { name: nodeName } });
+      assert.equal(/rollcall-revoked/.test(body.message ?? ""), isCutOff, body.message);
+    });
   }
 
   /** Runs the CLI as an administrator. */
