@@ -1,7 +1,6 @@
 /** Keeping the history within its limit. */
 import { HISTORY } from "../api/history.ts";
-import type { Kube} from "../kube/client.ts";
-import { pathOf } from "../kube/client.ts";
+import { type Kube, pathOf } from "../kube/client.ts";
 
 /** Outsiders can cause this one, wherever something approves every CSR. */
 export const FOREIGN_APPROVAL = "ForeignApproval";

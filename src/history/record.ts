@@ -1,7 +1,6 @@
 /** Adding to the history. The command line and the controller both do it, each under its own user. */
 import { createHash, randomUUID } from "node:crypto";
-import type { HistorySpec} from "../api/history.ts";
-import { HISTORY, type HistoryEntry, MAX_DETAIL_LENGTH } from "../api/history.ts";
+import { HISTORY, type HistoryEntry, type HistorySpec, MAX_DETAIL_LENGTH } from "../api/history.ts";
 import { LABELS } from "../api/names.ts";
 import { timestamp } from "../api/objects.ts";
 import { recordLabels } from "../host/retirement.ts";

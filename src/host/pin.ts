@@ -1,10 +1,14 @@
 /** The pin's fields in a Host's status. Whether a pin still holds is for `state.ts` to say. */
 import { type Host, type HostStatus, Pin } from "../api/host.ts";
 
+const PIN_FIELDS = Object.keys(Pin.entries) as (keyof Pin)[];
+
 export function recordedPin(host: Host | undefined): Pin | undefined {
-  const { keyFingerprint, hardwareDigests, admittedBy, admittedAt, nodeName, replacementID } = host?.status ?? {};
-  if (keyFingerprint === undefined || admittedBy === undefined || admittedAt === undefined) return undefined;
-  return { keyFingerprint, hardwareDigests, admittedBy, admittedAt, nodeName, replacementID };
+  const status = host?.status;
+  if (status?.keyFingerprint === undefined || !status.admittedBy || !status.admittedAt) return undefined;
+  const pin: Record<string, unknown> = {};
+  for (const field of PIN_FIELDS) pin[field] = status[field];
+  return pin as Pin;
 }
 
 /** A status with this pin in place of the one that it had. */

@@ -1,7 +1,6 @@
 /** Where a host is in its life cycle. Everything else asks here, and reads none of the fields that decide it. */
 import { isDeepStrictEqual } from "node:util";
-import type { CutOff} from "../api/host.ts";
-import { type Approval, type Host, type Phase, type Pin, type Replacement } from "../api/host.ts";
+import type { Approval, CutOff, Host, Phase, Pin, Replacement } from "../api/host.ts";
 import { AGENT_ANNOTATIONS, ANNOTATIONS } from "../api/names.ts";
 import type { Machine, Node } from "../api/objects.ts";
 import { type Refusal, refuse } from "../api/reasons.ts";

@@ -3,8 +3,7 @@ import type { V1PodSpec } from "@kubernetes/client-node";
 import type { KubeObject } from "../api/objects.ts";
 import { namespaced } from "../api/resources.ts";
 import { ignoring } from "../kube/api-error.ts";
-import type { Kube} from "../kube/client.ts";
-import { pathOf } from "../kube/client.ts";
+import { type Kube, pathOf } from "../kube/client.ts";
 import { isMapping } from "../text/yaml.ts";
 
 export interface Pod extends KubeObject {
