@@ -14,6 +14,7 @@ import { MEMBER_STATES } from "../../api/host.ts";
 import { API_VERSION, GROUP, LABELS } from "../../api/names.ts";
 import type { KubeObject, Taint } from "../../api/objects.ts";
 import { clusterScoped } from "../../api/resources.ts";
+import { BmcCheck, DEFAULT_MAX_FENCED, Fence, FencingMode } from "./fencing.ts";
 import { listByName, MAX_NAME_LENGTH, Name, NAME, Services, wholeNumber } from "./services.ts";
 
 export const HOST_POOLS = clusterScoped<HostPool>(API_VERSION, "HostPool");
@@ -121,6 +122,18 @@ const Spec = v.object({
     ),
   ),
   failover: v.optional(described("When a member that is down loses its place.", Failover)),
+  fencing: v.optional(
+    described(
+      "What makes sure that an overdue active member is off before it loses its place. Default: None.",
+      FencingMode,
+    ),
+  ),
+  maxFenced: v.optional(
+    described(
+      `How many hosts PowerOff may have off at one time, released ones included. Default: ${DEFAULT_MAX_FENCED}.`,
+      wholeNumber(0, MAX_MEMBERS),
+    ),
+  ),
   services: v.optional(described("What runs in front of the members.", Services)),
 });
 
@@ -129,6 +142,7 @@ const Member = v.object({
   role: described("Its role.", v.string()),
   state: described("A Standby is tainted until it takes over.", v.picklist(MEMBER_STATES)),
   downSince: v.optional(described("While it is down: the time from which failover counts.", Time)),
+  nodeUID: v.optional(described("With fencing: the Node on which the out-of-service taint counts.", v.string())),
 });
 export type Member = v.InferOutput<typeof Member>;
 
@@ -143,8 +157,10 @@ const Status = v.partial(
     active: described("Active members that are up, out of those wanted.", v.string()),
     standby: described("Standbys that are up, out of those wanted.", v.string()),
     failoverPaused: described("True while more than half of the members, and at least two, are down.", v.boolean()),
+    fences: described("The hosts that PowerOff has switched off, or is switching off.", v.array(Fence)),
+    bmcChecks: described("With PowerOff: the last look at each member's BMC.", v.array(BmcCheck)),
     jumpHostKeys: described("How to recognise each jump host.", v.array(HostKey)),
-    conditions: described("Ready, Scheduled and ServicesAvailable.", Conditions),
+    conditions: described("Ready, Scheduled, ServicesAvailable and, with PowerOff, Fenceable.", Conditions),
   }),
 );
 export type PoolStatus = v.InferOutput<typeof Status>;

@@ -1,23 +1,27 @@
 /** Every reason for which a condition of a HostPool is false. In a remedy, NAME stands for the pool. */
+import { OUT_OF_SERVICE } from "../../api/names.ts";
 import { POOLS_NAMESPACE } from "./services.ts";
 
 export const POOL_CONDITIONS = {
-  /** The other two are true, and every active member is up. */
+  /** The others are true, and every active member is up. */
   ready: "Ready",
   /** Every role has as many members as it asks for. */
   scheduled: "Scheduled",
   /** Every service runs with its current config. */
   servicesAvailable: "ServicesAvailable",
+  /** Only with PowerOff: every member's BMC could be used when it was last read. */
+  fenceable: "Fenceable",
 } as const;
 
 interface PoolReasonEntry {
-  /** Ready repeats the reasons of the other two. */
+  /** Ready repeats the reasons of the others. */
   readonly condition: (typeof POOL_CONDITIONS)[keyof typeof POOL_CONDITIONS];
   readonly meaning: string;
   readonly remedy: string;
 }
 
 const EDIT_POOL = "oc edit hostpool NAME";
+const TAINT_BY_HAND = `oc adm taint node HOST ${OUT_OF_SERVICE}=nodeshutdown:NoExecute`;
 const OC = `oc -n ${POOLS_NAMESPACE}`;
 
 function service(meaning: string, remedy: string): PoolReasonEntry {
@@ -39,6 +43,36 @@ export const POOL_REASONS = {
     condition: "Ready",
     meaning: "More than half of the members, and at least two, are down, so the fault is unlikely to be theirs.",
     remedy: "mend the network or the power; for a host that will not return: rollcall block HOST",
+  },
+  AwaitingFence: {
+    condition: "Ready",
+    meaning: "An overdue member keeps its place until it is fenced.",
+    remedy: `once you know that it is off: ${TAINT_BY_HAND}`,
+  },
+  FenceHeld: {
+    condition: "Ready",
+    meaning: "A cap keeps an overdue member from being switched off.",
+    remedy: `bring back, replace or remove the fenced hosts, or raise maxFenced: ${EDIT_POOL}`,
+  },
+  FenceFailed: {
+    condition: "Ready",
+    meaning: "The BMC of an overdue member could not switch it off.",
+    remedy: `rollcall power HOST status; or once you know that it is off: ${TAINT_BY_HAND}`,
+  },
+  PowerFencingNotGranted: {
+    condition: "Fenceable",
+    meaning: "The controller may not read the BMCs' Secrets.",
+    remedy: "rollcall install --power-fencing",
+  },
+  BmcUnusable: {
+    condition: "Fenceable",
+    meaning: "A member's BMC could not be used when it was last read.",
+    remedy: "rollcall power HOST status",
+  },
+  BmcUnchecked: {
+    condition: "Fenceable",
+    meaning: "Not every member's BMC has been read yet.",
+    remedy: "wait a minute; if it persists: rollcall doctor",
   },
   InvalidService: service("An entry has an unknown role, a malformed key or network, or another's name.", EDIT_POOL),
   SecretMissing: service("An entry names a Secret that does not exist.", `${OC} create secret generic SECRET`),

@@ -102,6 +102,9 @@ const JumpHost = v.object({
     described(`The user on the members. Default: ${DEFAULT_SSH_USER}.`, v.pipe(v.string(), v.regex(SSH_USER))),
   ),
   nodeSSHPort: v.optional(described("The port of the members' sshd. Default: 22.", Port)),
+  forwardBMCs: v.optional(
+    described("Also forwards to the BMCs of members and of fenced hosts, for --jump. Default: false.", v.boolean()),
+  ),
 });
 export type JumpHost = v.InferOutput<typeof JumpHost>;
 

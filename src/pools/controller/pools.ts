@@ -5,15 +5,19 @@ import { ANNOTATIONS } from "../../api/names.ts";
 import type { Machine, Node } from "../../api/objects.ts";
 import type { Context } from "../../controller/shared/context.ts";
 import { writeStatus } from "../../controller/shared/writes.ts";
-import { linkedNode } from "../../fleet/fleet.ts";
-import { parseDurationMs } from "../../runtime/duration.ts";
-import { DEFAULT_FAILOVER, HOST_POOLS, type HostPool, type Member } from "../api/host-pool.ts";
+import { Logins } from "../../redfish/logins.ts";
+import { DIRECT } from "../../redfish/route.ts";
+import { HOST_POOLS, type HostPool, type Member } from "../api/host-pool.ts";
+import { whyNotFenceable } from "../fencing/bmc-checks.ts";
 import { candidateOf } from "../schedule/candidate.ts";
-import type { Delays } from "../schedule/failover.ts";
-import { memberOf, oldestFirst } from "../schedule/placement.ts";
+import { oldestFirst } from "../schedule/placement.ts";
 import { withMembers, withOutcome } from "../schedule/pool-status.ts";
 import { planPool, type PoolPlan } from "../schedule/schedule.ts";
+import { checkBmcs } from "./bmc-checker.ts";
 import type { ServiceCaches } from "./caches.ts";
+import { endFences } from "./fence-ends.ts";
+import { Fencer } from "./fencer.ts";
+import { fenceFor, inputsFor } from "./pool-inputs.ts";
 import { PoolServices } from "./services.ts";
 
 /** A plan looks at every host, so a burst of changes gets one. */
@@ -27,12 +31,24 @@ export function reconcilePools(ctx: Context, serviceCaches: ServiceCaches): void
   /** The members of each status write that is under way, or that failed and may have landed all the same. */
   const promised = new Map<string, readonly Member[]>();
 
+  const logins = new Logins(DIRECT);
+  const [bmcChecks, fenceEnds] = [checkBmcs(ctx, logins), endFences(ctx)];
+  const fencer = new Fencer(ctx, logins, (pool) => {
+    const inputs = inputsFor(ctx, pool, promised, new Date());
+    return fenceFor(ctx, inputs, planPool(inputs)).target;
+  });
+
   const queue = ctx.queue("pools", 4, async (name) => {
     const pool = caches.pools.get(name);
-    // The garbage collector removes its services.
-    if (pool === undefined || pool.metadata.deletionTimestamp) return void promised.delete(name);
+    if (pool === undefined || pool.metadata.deletionTimestamp) {
+      // The garbage collector removes its services.
+      promised.delete(name);
+      return fencer.follow(name, undefined);
+    }
     const now = new Date();
-    const plan = planFor(ctx, pool, promised, now);
+    const inputs = inputsFor(ctx, pool, promised, now);
+    const plan = planPool(inputs);
+    const { target, awaited } = fenceFor(ctx, inputs, plan);
     if (plan.nextDeadline !== undefined) queue.addAfter(name, plan.nextDeadline - now.getTime());
 
     // The members are written first and alone, so that no fault in a service can hold up a failover.
@@ -41,9 +57,14 @@ export function reconcilePools(ctx: Context, serviceCaches: ServiceCaches): void
     promised.delete(name);
     record(ctx, scheduled, plan);
 
+    fencer.follow(name, target);
+    if (pool.status?.fences) fenceEnds.add(name);
+    if (pool.spec.fencing === "PowerOff" || pool.status?.bmcChecks) bmcChecks.add(name);
+
     const report = await services.reconcile(scheduled);
     if (report.problems.some(({ reason }) => reason === "ServiceRefused")) queue.addAfter(name, RETRY_REFUSED_MS);
-    await writeStatus(kube, caches.pools, scheduled, withOutcome(scheduled, plan, report, now));
+    const fencing = { awaited, unfenceable: whyNotFenceable(scheduled) };
+    await writeStatus(kube, caches.pools, scheduled, withOutcome(scheduled, plan, report, fencing, now));
   });
 
   const replan = () => {
@@ -58,8 +79,8 @@ export function reconcilePools(ctx: Context, serviceCaches: ServiceCaches): void
     if (after === undefined) queue.add(before?.metadata.name ?? "");
     replan();
   });
-  caches.hosts.onChange(replanOn((host: Host) => candidateOf(host, undefined)));
-  caches.nodes.onChange(replanOn((node: Node) => [node.metadata.uid, candidateOf({ metadata: { name: "" } }, node)]));
+  caches.hosts.onChange(replanOn((host: Host) => [candidateOf(host, undefined), host.spec?.bmc]));
+  caches.nodes.onChange(replanOn((node: Node) => candidateOf({ metadata: { name: "" } }, node)));
   caches.machines.onChange(
     replanOn(({ metadata, status }: Machine) => [
       metadata.annotations?.[ANNOTATIONS.sshHostKeys],
@@ -68,36 +89,6 @@ export function reconcilePools(ctx: Context, serviceCaches: ServiceCaches): void
     ]),
   );
   serviceCaches.onChange(replan);
-}
-
-function planFor(
-  { caches, fleet }: Context,
-  pool: HostPool,
-  promised: ReadonlyMap<string, readonly Member[]>,
-  now: Date,
-): PoolPlan {
-  const membersOf = (each: HostPool) =>
-    each.status?.members ??
-    caches.hosts.find("pool", each.metadata.name).flatMap((host) => memberOf(each, host.metadata.name, host) ?? []);
-  const members = membersOf(pool);
-  const own = new Set(members.map(({ host }) => host));
-  const pools = oldestFirst(caches.pools.values());
-  const taken = new Set<string>();
-  for (const [rank, other] of pools.entries()) {
-    if (other === pool) continue;
-    const isOlder = rank < pools.indexOf(pool);
-    for (const { host } of membersOf(other)) if (isOlder || !own.has(host)) taken.add(host);
-    for (const { host } of promised.get(other.metadata.name) ?? []) if (!own.has(host)) taken.add(host);
-  }
-  const hosts = [...caches.hosts.values()].map((host) =>
-    candidateOf(host, linkedNode(fleet.machine(host.metadata.name), fleet)),
-  );
-  return planPool({ pool, members, hosts, taken, delays: delaysOf(pool), now });
-}
-
-function delaysOf({ spec }: HostPool): Delays {
-  const { after = DEFAULT_FAILOVER.after, afterUpdate = DEFAULT_FAILOVER.afterUpdate } = spec.failover ?? {};
-  return { afterMs: parseDurationMs(after) ?? Infinity, afterUpdateMs: parseDurationMs(afterUpdate) ?? Infinity };
 }
 
 function record({ recorder }: Context, { metadata }: HostPool, { moves }: PoolPlan): void {

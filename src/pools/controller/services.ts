@@ -50,7 +50,8 @@ export class PoolServices {
       if (secret(name) === undefined) report(name, await this.#createHostKey(pool, name).catch(refused));
     }
     const machine = (host: string) => this.#ctx.fleet.machine(host);
-    const plans = planServices({ pool, members: pool.status?.members ?? [], machine, secret });
+    const bmc = (host: string) => this.#ctx.caches.hosts.get(host)?.spec?.bmc;
+    const plans = planServices({ pool, members: pool.status?.members ?? [], machine, secret, bmc });
     let isComplete = true;
     for (const { name, workload, problem } of plans) {
       const refusal = workload && (await this.#apply(pool, workload, plans).catch(refused));

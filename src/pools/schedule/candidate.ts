@@ -1,5 +1,6 @@
 /** A host, as a pool sees it. */
 import type { Host } from "../../api/host.ts";
+import { OUT_OF_SERVICE } from "../../api/names.ts";
 import { isReady, type Node } from "../../api/objects.ts";
 import { mayBeMaster } from "../../host/role.ts";
 import { isBeingReplaced, isBlocked, stateOf } from "../../host/state.ts";
@@ -24,6 +25,9 @@ export interface Candidate {
   readonly isJoined: boolean;
   /** It gets no new place, since no pod would land there. It keeps the one that it has: every update cordons it. */
   readonly isCordoned: boolean;
+  /** Its Node has the taint that says that it is off. */
+  readonly isOutOfService: boolean;
+  readonly nodeUID: string | undefined;
   readonly health: Health;
 }
 
@@ -39,8 +43,14 @@ export function candidateOf(host: Host, node: Node | undefined): Candidate {
     barred: whyBarred(host, node),
     isJoined: host.status?.phase === "Joined",
     isCordoned: node?.spec?.unschedulable === true,
+    isOutOfService: isOutOfService(node),
+    nodeUID: node?.metadata.uid,
     health: isReady(node) ? { state: "up" } : { state: "down", since, isUpdating: isUpdating(node) },
   };
+}
+
+export function isOutOfService(node: Node | undefined): boolean {
+  return node?.spec?.taints?.some(({ key }) => key === OUT_OF_SERVICE) ?? false;
 }
 
 function whyBarred(host: Host, node: Node | undefined): string | undefined {
@@ -48,6 +58,7 @@ function whyBarred(host: Host, node: Node | undefined): string | undefined {
   const state = stateOf({ host });
   if (isBlocked(state)) return "blocked";
   if (isBeingReplaced(state)) return "being replaced";
+  if (host.status?.managedBy !== undefined) return `managed by ${host.status.managedBy}`;
   if (mayBeMaster(host, node)) return "in the control plane";
   return spec?.role === "Bastion" ? "a bastion" : undefined;
 }

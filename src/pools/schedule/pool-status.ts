@@ -13,6 +13,13 @@ export interface ServicesReport {
   readonly jumpHostKeys: PoolStatus["jumpHostKeys"];
 }
 
+export interface FencingReport {
+  /** What the failover of an overdue member waits for. */
+  readonly awaited: PoolProblem | undefined;
+  /** What would keep a member from being switched off. */
+  readonly unfenceable: PoolProblem | undefined;
+}
+
 export function withMembers(pool: HostPool, { members, isPaused }: PoolPlan): PoolStatus {
   const tally = (state: MemberState) => {
     const up = members.filter((member) => member.state === state && member.downSince === undefined);
@@ -22,7 +29,7 @@ export function withMembers(pool: HostPool, { members, isPaused }: PoolPlan): Po
   return { ...pool.status, members: [...members], ...counts, failoverPaused: isPaused || undefined };
 }
 
-export function withOutcome(pool: HostPool, plan: PoolPlan, services: ServicesReport, now: Date): PoolStatus {
+export function withOutcome(pool: HostPool, plan: PoolPlan, services: ServicesReport, { awaited, unfenceable }: FencingReport, now: Date): PoolStatus {
   const short = plan.shortfalls.length > 0 ? poolProblem("NotEnoughHosts", plan.shortfalls.join("; ")) : undefined;
   const [first] = services.problems;
   const unavailable = first && poolProblem(first.reason, services.problems.map(({ message }) => message).join("; "));
@@ -30,10 +37,11 @@ export function withOutcome(pool: HostPool, plan: PoolPlan, services: ServicesRe
     type,
     { ...(problem ?? { ok: true, reason: type, message: "" }), observedGeneration: pool.metadata.generation },
   ];
-  const observations = Object.fromEntries([
-    observed(POOL_CONDITIONS.ready, outage(plan) ?? short ?? unavailable),
+  const observations = Object.fromEntries<Observation | undefined>([
+    observed(POOL_CONDITIONS.ready, awaited ?? outage(plan) ?? short ?? unavailable ?? unfenceable),
     observed(POOL_CONDITIONS.scheduled, short),
     observed(POOL_CONDITIONS.servicesAvailable, unavailable),
+    pool.spec.fencing === "PowerOff" ? observed(POOL_CONDITIONS.fenceable, unfenceable) : [POOL_CONDITIONS.fenceable, undefined],
   ]);
   const conditions = withConditions(pool.status?.conditions, observations, now);
   return { ...withMembers(pool, plan), jumpHostKeys: services.jumpHostKeys, conditions };

@@ -13,6 +13,8 @@ export interface PoolInputs {
   readonly hosts: readonly Candidate[];
   /** The hosts that belong to other pools, even if this one lists them too. */
   readonly taken: ReadonlySet<string>;
+  /** For asking what the plan would be once these are fenced. */
+  readonly takenAsFenced?: ReadonlySet<string>;
   readonly delays: Delays;
   readonly now: Date;
 }
@@ -28,6 +30,8 @@ export interface PoolPlan {
   readonly moves: readonly Move[];
   /** One sentence for each role that is short. */
   readonly shortfalls: readonly string[];
+  /** The overdue active members that keep their places because they are not fenced. */
+  readonly unfenced: readonly string[];
   readonly isPaused: boolean;
   /** When to plan again if nothing changes, in milliseconds since the epoch. */
   readonly nextDeadline: number | undefined;
@@ -55,6 +59,7 @@ export function planPool(inputs: PoolInputs): PoolPlan {
 
   const planned = rosters.flatMap((roster) => roster.members.toSorted(byHost));
   const seated = namesIn(rosters);
+  const actives = new Set(planned.flatMap(({ host, state }) => (state === "Active" ? host : [])));
   const overdue = new Map(review.incumbents.map((each) => [each.member.host, whyOverdue(each)]));
   const whyReleased = (host: string) =>
     taken.has(host)
@@ -64,6 +69,7 @@ export function planPool(inputs: PoolInputs): PoolPlan {
     members: planned,
     moves: movesBetween(inputs.members, planned, whyReleased),
     shortfalls: rosters.flatMap((roster) => shortfall(roster, hosts, seated, taken) ?? []),
+    unfenced: review.unfenced.filter((host) => actives.has(host)),
     isPaused: review.isPaused,
     nextDeadline: review.nextDeadline,
   };
@@ -82,6 +88,7 @@ function whyUnavailable(host: Candidate, taken: ReadonlySet<string>): string | u
   if (taken.has(host.name)) return "in another pool";
   if (!host.isJoined) return "not joined";
   if (host.health.state === "down") return "not Ready";
+  if (host.isOutOfService) return "out of service";
   return host.isCordoned ? "cordoned" : undefined;
 }
 

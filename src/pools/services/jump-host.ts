@@ -2,6 +2,7 @@
 import { addressAndPort, fileOf, type SshEndpoint } from "../../access/endpoint.ts";
 import { knownHosts, sshConfig } from "../../access/ssh-config.ts";
 import type { SshKey } from "../../access/ssh-key.ts";
+import { type BmcAddress, hostAndPort } from "../../net/bmc-address.ts";
 import { DEFAULT_SSH_USER, type JumpHost, MOUNTS } from "../api/services.ts";
 
 export const SSHD_PORT = 2222;
@@ -33,12 +34,14 @@ export function jumpHostFiles(
   members: readonly SshEndpoint[],
   authorizedKeys: readonly SshKey[],
   identities: readonly string[],
+  bmcs: readonly BmcAddress[],
 ): Record<string, string> {
   const identityFiles = identities.map((name) => `${home}/.ssh/keys/${name}`);
   const settings = { user: nodeSSHUser, port, identityFiles, knownHostsFile: `${config}/${KNOWN_HOSTS}` };
+  const sshPorts = members.map(({ address }) => addressAndPort(address, port ?? 22));
   return {
     [START_SCRIPT]: fileOf(START),
-    sshd_config: fileOf(sshdConfig(members.map(({ address }) => addressAndPort(address, port ?? 22)))),
+    sshd_config: fileOf(sshdConfig([...sshPorts, ...new Set(bmcs.map(hostAndPort).sort())])),
     authorized_keys: fileOf(authorizedKeys),
     ssh_config: fileOf(sshConfig(members, settings)),
     [KNOWN_HOSTS]: fileOf(knownHosts(members)),

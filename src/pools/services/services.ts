@@ -3,6 +3,8 @@ import { type Endpoint, fileOf, withHostKeys } from "../../access/endpoint.ts";
 import { haproxyConfig, listenerOf } from "../../access/haproxy.ts";
 import { parseSshKey } from "../../access/ssh-key.ts";
 import { type Members, type Targets, targetsOf } from "../../access/targets.ts";
+import type { Bmc } from "../../api/bmc.ts";
+import { type BmcAddress, parseBmcAddress } from "../../net/bmc-address.ts";
 import { someOf } from "../../text/lists.ts";
 import type { HostPool } from "../api/host-pool.ts";
 import { type PoolProblem, poolProblem } from "../api/reasons.ts";
@@ -13,6 +15,7 @@ import { buildWorkload, type MountedSecret, objectName, type Program, type Workl
 
 export interface ServiceInputs extends Members {
   secret(name: string): SecretSummary | undefined;
+  bmc(host: string): Bmc | undefined;
 }
 
 export interface ServicePlan {
@@ -95,12 +98,20 @@ function jump(entry: JumpHost, endpoints: readonly Endpoint[], inputs: ServiceIn
     port: 22,
     containerPort: SSHD_PORT,
     defaultReplicas: 1,
-    files: jumpHostFiles(entry, members, authorized, identities),
+    files: jumpHostFiles(entry, members, authorized, identities, entry.forwardBMCs ? bmcsOf(inputs) : []),
     // Otherwise a member could end everybody's sessions by reporting new keys.
     liveFile: KNOWN_HOSTS,
     secret: secret?.mount,
     hostKey: hostKey.mount,
   };
+}
+
+/** A fenced host has left the pool, and its BMC is the one that the operator needs next. */
+function bmcsOf(inputs: ServiceInputs): BmcAddress[] {
+  return [...inputs.members, ...(inputs.pool.status?.fences ?? [])].flatMap(({ host }) => {
+    const parsed = parseBmcAddress(inputs.bmc(host)?.address ?? "");
+    return parsed.ok ? parsed.address : [];
+  });
 }
 
 function authenticator(entry: Auth, members: readonly Endpoint[], inputs: ServiceInputs): Program | PoolProblem {

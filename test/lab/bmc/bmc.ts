@@ -128,6 +128,13 @@ export class LabBmc {
     this.#wrongInARow = 0;
   }
 
+  /** Resolves once it is sent such a request, with the function that lets that request go on. */
+  holdAt(isMeant: (request: Request) => boolean): Promise<() => void> {
+    return new Promise((held) => {
+      this.intercept = (request) => isMeant(request) && new Promise<void>((release) => held(release));
+    });
+  }
+
   addSystem(options: SystemOptions): LabSystem {
     this.systems.push(new LabSystem(this.#profile, options));
     return this.systems.at(-1)!;
