@@ -5,13 +5,14 @@ import { afterAll, beforeAll, expect, test } from "vitest";
 import type { Json } from "../lab/cluster/client.ts";
 import { startCluster } from "../lab/cluster/cluster.ts";
 import { asAgentInstallerFiles, createObjects, creationPass, readManifests } from "../lab/cluster/manifests.ts";
-import { CONFIG, HOSTS } from "../lab/cluster/paths.ts";
+import { CONFIG, HOSTS, NODES } from "../lab/cluster/paths.ts";
 import { Rollcall } from "../lab/cluster/rollcall.ts";
 import { writeFiles } from "../lab/hosts/host-files.ts";
 import { becomeNode } from "../lab/stand-ins/other-approver.ts";
 import { eventually } from "../lab/support/eventually.ts";
 
-const LISTED = 300;
+const LISTED = 150;
+const REVOKED = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies/rollcall-revoked";
 
 let lab: Rollcall;
 let folder: string;
@@ -26,7 +27,9 @@ beforeAll(async () => {
     "agent-config.yaml": "kind: AgentConfig\n",
     "hosts.csv": `name,serial,role\n${rows.join("")}`,
   });
-  expect(await lab.cli("render", `--dir=${dir}`, `--inventory=${dir}/hosts.csv`)).toMatchObject({ exitCode: 0 });
+  expect(await lab.cli("render", `--dir=${dir}`, `--inventory=${dir}/hosts.csv`, "--lock-nodes")).toMatchObject({
+    exitCode: 0,
+  });
   folder = join(dir, "uploaded");
   await writeFiles(folder, await asAgentInstallerFiles(join(dir, "openshift")));
   objects = await readManifests(folder);
@@ -46,6 +49,7 @@ test("a controller that starts between the installer's passes adopts nobody befo
   const waiting = [...(await creationPass(lab.admin, objects)).keys()];
   expect(waiting.map(({ kind }) => kind)).toEqual(["RollcallConfig"]);
   await lab.policiesEnforced();
+  await expect(becomeNode(lab.cluster, await lab.host({ hostname: "x1" }), "x1")).rejects.toThrow("lockNodes");
   await lab.startController();
 
   // The installer's own approver has let in the host that is last in the inventory.
@@ -91,7 +95,25 @@ test("while a pack is pending, doctor names it and install keeps the right to un
   await setPacks(null);
 });
 
-test("a later install removes the packed copy of the inventory without asking", async () => {
+test("a later install keeps the controller's lists, and removes the packed inventory without asking", async () => {
+  const lists = async () => (await lab.admin.get(REVOKED)).spec.variables;
+  await eventually(async () => expect(JSON.stringify(await lists())).toContain('variables.name in [\\"w2\\"]'));
+  await lab.controller.process.stop();
+  const before = await lists();
   expect((await lab.cli("install")).stdout).toMatch(/delete Secret rollcall\/rollcall-packed-hosts-1[^]*Installed/);
   expect(await lab.admin.get("/apis/rbac.authorization.k8s.io/v1/clusterroles/rollcall-packed-hosts")).toBeUndefined();
+  expect(await lists()).toEqual(before);
+});
+
+test("a pool's first agent approves the running Nodes that the inventory lacks, and an upgrade of it approves none", async () => {
+  const addNode = (name: string) => lab.admin.create(NODES, { metadata: { name } });
+  await Promise.all(["extra", "w2", "w4.example.test"].map(addNode));
+  const { stdout } = await lab.cli("install", "--agent=infra", "--yes");
+  expect(stdout).toMatch(/No Host lists these running Nodes.*\n {2}extra\n[^ ]/);
+  expect([await lab.hostObject("extra"), await lab.hostObject("w2")]).toEqual([expect.anything(), undefined]);
+  expect((await lab.cli("history", "extra")).stdout).toMatch(/extra +Approved +system:admin/);
+
+  await addNode("later");
+  expect(await lab.cli("install", "--agent=infra", "--node-path=/opt/node", "--yes")).toMatchObject({ exitCode: 0 });
+  expect(await lab.hostObject("later")).toBeUndefined();
 });

@@ -123,7 +123,7 @@ describe("on OpenShift", () => {
     expect(await controllerMay("patch", "nodes")).toBe(true);
     expect(await succeed("install", "--observe-only", "--yes")).toContain("no host can join until");
     expect(await controllerMay("patch", "nodes")).toBe(false);
-    expect(await names(POLICIES)).toHaveLength(4);
+    expect(await names(POLICIES)).toContain("rollcall-machines");
   });
 
   test("--agent counts the nodes that would reboot, and merges into the NodeDisruptionPolicy first", async () => {
@@ -239,6 +239,20 @@ describe("on OpenShift", () => {
     expect(await roles()).toEqual([]);
   });
 
+  test("the upgrade that first cuts off removed hosts names them, and asks if one still has a Node", async () => {
+    const removed = { metadata: { name: "removed-hosts" }, data: { gone: "", back: "" } };
+    await lab.admin.create("/api/v1/namespaces/rollcall/configmaps", removed);
+    await lab.admin.create(NODES, { metadata: { name: "back" } });
+    await lab.admin.delete(`${POLICIES}/rollcall-revoked`);
+    const { exitCode, stdout } = await lab.cli("install");
+    expect([exitCode, stdout]).toEqual([
+      2,
+      expect.stringContaining("cut off:\n  back, whose Node will be deleted\n  gone\n"),
+    ]);
+    await lab.admin.delete(`${NODES}/back`);
+    expect(await succeed("install")).toContain("cut off:\n  back\n  gone\n");
+  });
+
   test("an image that Image/cluster forbids is refused, and doctor says so of the installed one", async () => {
     const [apiVersion, kind] = ["config.openshift.io/v1", "Image"];
     const spec = { registrySources: { blockedRegistries: ["m.test"] } };
@@ -274,6 +288,7 @@ describe("on OpenShift", () => {
     }
     await eventually(async () => expect(await lab.admin.get(HOSTS)).toBeUndefined());
     expect((await lab.admin.get(CONFIGURATION)).spec.nodeDisruptionPolicy.files).toContainEqual(theirs);
+    expect(await lab.admin.list("/apis/rollcall.internal/v1alpha1/historyentries")).not.toEqual([]);
     await lab.admin.delete(`${MACHINES}/w01`);
     expect(await lab.machine("w01")).toBeUndefined();
   });

@@ -243,6 +243,19 @@ test("an install config and a worker.ign that PowerShell saved as UTF-16 are rea
   expect(JSON.parse(readFileSync(join(dir, "w01.ign"), "utf8")).storage.files).toHaveLength(1);
 });
 
+test("--lock-nodes on day 1 needs an inventory that could hold the control plane, and that fits the policy", async () => {
+  const long = Array.from({ length: 1700 }, (_, index) => `${"w".repeat(56)}${index},SN${1000 + index}\n`);
+  const { render, ofKind } = await directory({
+    ...USUAL,
+    "install-config.yaml": stringify({ ...INSTALL_CONFIG, controlPlane: { replicas: 1 }, arbiter: { replicas: 1 } }),
+    "long.csv": `name,serial\n${long.join("")}`,
+  });
+  expect((await render("--lock-nodes")).stderr).toContain("must list all 2 of the control plane");
+  expect((await render("--lock-nodes", "--inventory=long.csv")).stderr).toContain("that the policy has room for");
+  expect((await render("--lock-nodes", "--inventory=hosts.csv")).stderr).toMatch(/^warning: .*the install stalls/m);
+  expect((await ofKind("RollcallConfig"))[0].spec).toMatchObject({ lockNodes: true, controlPlaneSize: 2 });
+});
+
 test("each pool gets a MachineConfig under 200 KiB", async () => {
   const { render, named } = await directory();
   await render("--pool=infra,worker");

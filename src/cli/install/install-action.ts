@@ -1,5 +1,5 @@
 import { CONTROLLER_NAME } from "../../api/names.ts";
-import { titleOf } from "../../install/manifests/manifest.ts";
+import { type Manifest, titleOf } from "../../install/manifests/manifest.ts";
 import { planInstall } from "../../install/plan/install-plan.ts";
 import { planLines } from "../../install/plan/plan-lines.ts";
 import type { Kube } from "../../kube/client.ts";
@@ -8,6 +8,7 @@ import { print, printLines } from "../ui/terminal.ts";
 import { lacksOurEntries, mergeDisruptionPolicy, requirePools, rolloutPlan } from "./agent-rollout.ts";
 import { ASSETS } from "./assets.ts";
 import { reportChanges } from "./change-report.ts";
+import { approveRunning, hostEffectLines, hostEffectsOf } from "./host-effects.ts";
 import type { InstallOptions } from "./install-options.ts";
 import { applyManifest, deleteManifest, driftsOf } from "./installed.ts";
 import { surveyOf } from "./survey.ts";
@@ -22,19 +23,31 @@ export async function install(kube: Kube, options: ClusterInstallOptions): Promi
   const plan = planInstall(survey, options, ASSETS);
   if (options.agent) await requirePools(kube, options.agent);
 
-  const [present, rollout] = await Promise.all([driftsOf(kube, plan.apply), rolloutPlan(kube, plan.changedPools)]);
+  const [present, rollout, effects] = await Promise.all([
+    driftsOf(kube, plan.apply),
+    rolloutPlan(kube, plan.changedPools),
+    hostEffectsOf(kube, survey, plan),
+  ]);
   const hasAgents = survey.installed.some(({ kind }) => kind === "MachineConfig");
   const lines = [
     ...planLines(plan, present),
     ...plan.notes,
+    ...hostEffectLines(effects),
     ...(hasAgents && rollout.length === 0 && (await lacksOurEntries(kube)) ? [policyDrift(options)] : []),
     ...(rollout.length > 0 ? rollout : ["No node reboots."]),
   ];
-  if (!(await confirm(lines, { ...options, yes: options.yes || plan.isHarmless }))) return;
+  const isHarmless = plan.isHarmless && effects.stillRunning.length === 0;
+  if (!(await confirm(lines, { ...options, yes: options.yes || isHarmless }))) return;
 
   if (options.agent) await mergeDisruptionPolicy(kube);
   const live = new Map(survey.installed.map((object) => [titleOf(object), object]));
-  for (const manifest of plan.apply) await applyManifest(kube, manifest, live.get(titleOf(manifest)));
+  const apply = async (manifests: readonly Manifest[]) => {
+    for (const manifest of manifests) await applyManifest(kube, manifest, live.get(titleOf(manifest)));
+  };
+  await apply(plan.apply.filter(({ kind }) => kind !== "MachineConfig"));
+  // Before the agents, so that a run which was cut short finds these still to do.
+  await approveRunning(kube, effects.approved);
+  await apply(plan.apply.filter(({ kind }) => kind === "MachineConfig"));
   for (const object of plan.prune) await deleteManifest(kube, object);
 
   if (options.observeOnly) {

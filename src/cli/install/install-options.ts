@@ -47,6 +47,7 @@ export function withInstallOptions(command: Command): Command {
     .addOption(
       new Option("--certificates <approver>", "who approves kubelet's certificates").choices(CERTIFICATE_MODES),
     )
+    .option("--lock-nodes", "let no node write to the cluster unless its name is listed or known")
     .option("--namespace <name>", `where the controller runs (default: ${NAMESPACE})`, dnsLabel)
     .addOption(imageOption())
     .option("--ignore-mirrors", "use the image although the cluster's mirrors cannot serve it")

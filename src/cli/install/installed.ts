@@ -2,15 +2,22 @@
 import type { Resource } from "../../api/resources.ts";
 import { isOwned, type Manifest, OWNED_SELECTOR, titleOf } from "../../install/manifests/manifest.ts";
 import { type Drift, driftOf } from "../../install/plan/drift.ts";
-import { FIELD_MANAGER, handedOver, OWNED_KINDS, resourceOf } from "../../install/plan/upgrade.ts";
+import {
+  FIELD_MANAGER,
+  handedOver,
+  holdsRevocations,
+  OWNED_KINDS,
+  resourceOf,
+  withLiveLists,
+} from "../../install/plan/upgrade.ts";
 import { hasStatus, ignoring } from "../../kube/api-error.ts";
-import type { Kube, Selection } from "../../kube/client.ts";
+import type { Kube, Selection, WriteOptions } from "../../kube/client.ts";
+import { retryOnConflict } from "../../kube/retry.ts";
 import { sleep } from "../../runtime/backoff.ts";
 import { inParallel } from "../../runtime/parallel.ts";
 import { describeError } from "../../runtime/text.ts";
 
 const NEW_KIND_WAIT = { attempts: 100, intervalMs: 200 };
-
 
 /** The objects with their kind, which the items of a list lack. None if the cluster has no such kind. */
 export async function listManifests(kube: Kube, resource: Resource<Manifest>, only?: Selection): Promise<Manifest[]> {
@@ -32,7 +39,7 @@ export async function driftsOf(kube: Kube, manifests: readonly Manifest[]): Prom
     if (live === undefined) return [];
     if (!isOwned(manifest)) return [[title, { changes: [], additions: [] }]];
     try {
-      return [[title, driftOf(live, await kube.apply(resource, manifest, FIELD_MANAGER, { dryRun: true }))]];
+      return [[title, driftOf(live, await applyOwned(kube, manifest, { dryRun: true }))]];
     } catch (error) {
       // A dry run is a write to the API server, and a user who may only read can still see the plan.
       if (!hasStatus(error, 403, 422)) throw error;
@@ -48,21 +55,32 @@ export async function applyManifest(kube: Kube, manifest: Manifest, live: Manife
   try {
     const managedFields = live && handedOver(live);
     if (managedFields) await kube.patch(resource, { name, namespace }, { metadata: { managedFields } });
-    if (isOwned(manifest)) await kube.apply(resource, manifest, FIELD_MANAGER);
+    if (isOwned(manifest)) await applyOwned(kube, manifest);
     else await createOnce(kube, resource, manifest);
   } catch (cause) {
     throw new Error(`cannot apply ${titleOf(manifest)}`, { cause });
   }
 }
 
+function applyOwned(kube: Kube, manifest: Manifest, options?: WriteOptions): Promise<Manifest> {
+  const resource = resourceOf(manifest);
+  return retryOnConflict(async () => {
+    const live = holdsRevocations(manifest) ? await kube.get(resource, manifest.metadata) : undefined;
+    return kube.apply(resource, withLiveLists(manifest, live), FIELD_MANAGER, options);
+  });
+}
+
 async function createOnce(kube: Kube, resource: Resource<Manifest>, manifest: Manifest): Promise<void> {
   if (await kube.get(resource, manifest.metadata)) return;
+  await onceServed(() => kube.create(resource, manifest).catch(ignoring(409)));
+}
+
+/** A CRD is served a moment after it is created. */
+export async function onceServed<T>(write: () => Promise<T>): Promise<T> {
   for (let attempt = 1; ; attempt++) {
     try {
-      await kube.create(resource, manifest).catch(ignoring(409));
-      return;
+      return await write();
     } catch (error) {
-      // A CRD is served a moment after it is created.
       if (!hasStatus(error, 404) || attempt === NEW_KIND_WAIT.attempts) throw error;
       await sleep(NEW_KIND_WAIT.intervalMs);
     }

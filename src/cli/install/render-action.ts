@@ -4,9 +4,8 @@ import { InputError } from "../../api/input-error.ts";
 import { HOST_MACHINES, type MachineKind, OPENSHIFT_MACHINES } from "../../api/machine-kind.ts";
 import { GROUP, NAMESPACE } from "../../api/names.ts";
 import { abilitiesOf, ALL_ABILITIES, whyNoAgents } from "../../install/manifests/abilities.ts";
-import { servesUnpacking } from "../../install/manifests/packed-hosts.ts";
 import { agentConfig } from "../../install/plan/install-plan.ts";
-import { powerFencingProblems, type Stage, stagesOf } from "../../install/plan/installation.ts";
+import { dayOneLockProblems, powerFencingProblems, stagesOf } from "../../install/plan/installation.ts";
 import { renderedFiles } from "../../install/plan/rendered-files.ts";
 import { configFor, NO_NETWORKS } from "../../install/site/cluster-networks.ts";
 import {
@@ -17,22 +16,17 @@ import {
   REGISTRY_REMEDY,
   registryProblem,
 } from "../../install/site/images.ts";
-import {
-  DEFAULT_MACHINE_NETWORK,
-  type InstallConfig,
-  readInstallConfig,
-  USUAL_POOLS,
-} from "../../install/site/install-config.ts";
-import { approverProblems, machineKindFor, OWN_MACHINES_NOTE } from "../../install/site/machine-choice.ts";
+import { type InstallConfig, readInstallConfig, USUAL_POOLS } from "../../install/site/install-config.ts";
+import { approverProblems, machineKindFor } from "../../install/site/machine-choice.ts";
 import { neverAdmitted } from "../../inventory/inventory.ts";
 import { counted } from "../../text/lists.ts";
-import { shellWord } from "../../text/shell-word.ts";
 import { dig } from "../../text/yaml.ts";
 import { loadInventory } from "../ui/inventory-file.ts";
 import { print, printLines, remark, warn } from "../ui/terminal.ts";
 import { ASSETS } from "./assets.ts";
 import type { InstallOptions } from "./install-options.ts";
 import { type InstallerDirectory, readInstallerDirectory } from "./installer-directory.ts";
+import { contentLines, nextSteps, siteWarnings } from "./render-report.ts";
 import { replaceRenderedFiles } from "./rendered-folder.ts";
 
 export interface RenderOptions extends InstallOptions {
@@ -51,7 +45,10 @@ export async function render(options: RenderOptions): Promise<void> {
   const operatorNetwork = manifestOf(directory, "operator.openshift.io/v1", "Network");
   const source = directory.installConfig;
   const installConfig = source && readInstallConfig(source.document, operatorNetwork, problems);
-  const config = configFor(installConfig?.networks ?? NO_NETWORKS, options, problems);
+  const config = {
+    ...configFor(installConfig?.networks ?? NO_NETWORKS, options, problems),
+    controlPlaneSize: installConfig?.controlPlaneSize,
+  };
 
   const folder = join(dir, "openshift");
   const machines = machinesFor(options, installConfig, folder, problems);
@@ -67,9 +64,15 @@ export async function render(options: RenderOptions): Promise<void> {
   const release = version === undefined ? undefined : ({ product: "OpenShift", version } as const);
   const abilities = release ? abilitiesOf(release) : ALL_ABILITIES;
   if (release && !abilities.agents && !controllerOnly) problems.push(`${whyNoAgents(release)}; pass --controller-only`);
-  if (problems.length > 0) throw new InputError(`cannot render for ${source?.path ?? dir}`, problems);
+  const subject = `cannot render for ${source?.path ?? dir}`;
+  if (problems.length > 0) throw new InputError(subject, problems);
 
   const entries = options.inventory === undefined ? [] : await loadInventory(options.inventory);
+  const hosts = entries.map(({ host }) => ({ ...host }));
+  const isDayOne = source !== undefined || directory.isAgentBased;
+  const unlockable = isDayOne ? dayOneLockProblems(config, hosts) : [];
+  if (unlockable.length > 0) throw new InputError(subject, unlockable);
+
   const pools = controllerOnly ? [] : [...new Set([...(installConfig?.pools ?? USUAL_POOLS), ...(options.pool ?? [])])];
   const { agent: agentBundle, controller: controllerBundle, templates } = ASSETS;
   const stages = stagesOf({
@@ -84,8 +87,8 @@ export async function render(options: RenderOptions): Promise<void> {
     config,
     machines,
     monitoring: options.monitoring || undefined,
-    isDayOne: source !== undefined || directory.isAgentBased,
-    hosts: entries.map(({ host }) => ({ ...host })),
+    isDayOne,
+    hosts,
     machineConfigs: pools.map((pool) => agentConfig({ pool, image, nodePath, agentBundle, templates })),
   });
   const files = renderedFiles(stages);
@@ -93,16 +96,9 @@ export async function render(options: RenderOptions): Promise<void> {
 
   if (source) print(`Read the networks from ${source.path}`);
   print(`Wrote ${counted(files.size, "file")} to ${folder}:`);
-  printLines(kindCounts(stages));
-  if (stages.some(({ manifests }) => manifests.some(servesUnpacking))) {
-    print(
-      `The ${entries.length} Hosts are packed, since the installer is slow with each file. The controller creates them.`,
-    );
-  }
-  if (machines === HOST_MACHINES) print(OWN_MACHINES_NOTE);
+  printLines(contentLines(stages, hosts.length, machines));
   if (removed.length > 0) print(`Removed ${counted(removed.length, "file")} of an earlier run`);
-  if (config.machineNetworks?.length === 0) warn([whyAnyAddress(dir, installConfig)]);
-  if (directory.leftovers.length > 0) warn([whyStartAgain(dir, directory.leftovers)]);
+  warn(siteWarnings(dir, directory, config));
   warn(neverAdmitted(entries, config.admitBy ?? []));
   if (!controllerOnly && !options.inventory) remark('With no --inventory, each new host waits for "rollcall approve".');
   printLines(nextSteps(dir, directory));
@@ -129,35 +125,4 @@ function machinesFor(
 
 function manifestOf({ manifests }: InstallerDirectory, apiVersion: string, kind: string): unknown {
   return manifests.find((object) => dig(object, "kind") === kind && dig(object, "apiVersion") === apiVersion);
-}
-
-function whyStartAgain(dir: string, leftovers: readonly string[]): string {
-  return (
-    `${dir} holds ${leftovers.join(", ")} of an earlier attempt. The installer would use that attempt's certificates ` +
-    "again, and some last only a day: start in an empty directory"
-  );
-}
-
-function kindCounts(stages: readonly Stage[]): string[] {
-  const counts = new Map<string, number>();
-  for (const { kind } of stages.flatMap(({ manifests }) => manifests)) counts.set(kind, (counts.get(kind) ?? 0) + 1);
-  return [...counts].map(([kind, count]) => `${String(count).padStart(6)} ${kind}`);
-}
-
-function whyAnyAddress(dir: string, installConfig: InstallConfig | undefined): string {
-  const cause = installConfig
-    ? `no machine network is set (${DEFAULT_MACHINE_NETWORK} is the installer's default, and is not taken as policy)`
-    : `${dir} has no install-config.yaml or manifests/cluster-config.yaml`;
-  return `${cause}: hosts may claim addresses in any network until you pass --machine-network`;
-}
-
-function nextSteps(dir: string, { installConfig, isAgentBased }: InstallerDirectory): string[] {
-  const at = `--dir ${shellWord(dir)}`;
-  if (isAgentBased) return [`Next: openshift-install agent create image ${at}`];
-  if (installConfig?.isConsumed === false) {
-    // The installer may discard an openshift/ that it finds before it has made its own.
-    return [`Next: openshift-install create manifests ${at}`, "      and then this command again"];
-  }
-  if (installConfig) return [`Next: openshift-install create ignition-configs ${at}`];
-  return [`Next: commit these files for GitOps, or run openshift-install create ignition-configs ${at}`];
 }

@@ -22,6 +22,6 @@ export function renderCommand(): Command {
       "Machine, or HostMachine for platform baremetal or no Machine API (default: by the install config)",
       checked(machineKindNamed, "Machine or HostMachine"),
     )
-    .addOption(controllerOnly.conflicts(["pool", "nodePath", "hostPools"]))
+    .addOption(controllerOnly.conflicts(["pool", "nodePath", "hostPools", "lockNodes"]))
     .action(async (options: RenderOptions) => (await import("./render-action.ts")).render(options));
 }

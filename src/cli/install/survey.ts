@@ -9,7 +9,7 @@ import { CLUSTER_NETWORKS, clusterScoped, CONFIG_MAPS, INFRASTRUCTURES } from ".
 import { releaseOf } from "../../diagnosis/read/release.ts";
 import { machineKindOf } from "../../fleet/live/machine-kind.ts";
 import { MONITORING_API } from "../../install/manifests/monitoring.ts";
-import type { Survey } from "../../install/plan/install-plan.ts";
+import type { Survey } from "../../install/plan/survey.ts";
 import { IMAGE_CONFIGS, MIRROR_KINDS, mirrorsOfObjects } from "../../install/site/images.ts";
 import { machineKindFor } from "../../install/site/machine-choice.ts";
 import { ignoring } from "../../kube/api-error.ts";

@@ -1,54 +1,21 @@
 /** What `rollcall install` does to a cluster, given what it found there. */
 import { isDeepStrictEqual } from "node:util";
-import type { ConfigSpec } from "../../api/config.ts";
 import { InputError } from "../../api/input-error.ts";
-import { HOST_MACHINES, type MachineKind } from "../../api/machine-kind.ts";
+import { HOST_MACHINES } from "../../api/machine-kind.ts";
 import { GROUP, NAMESPACE } from "../../api/names.ts";
 import { dig } from "../../text/yaml.ts";
-import { abilitiesOf, type Release, whyNoAgents } from "../manifests/abilities.ts";
+import { abilitiesOf, whyNoAgents } from "../manifests/abilities.ts";
 import { POOL_LABEL } from "../manifests/disruption-policy.ts";
 import { machineConfig, type MachineConfigOptions } from "../manifests/machine-config.ts";
 import { type Manifest, titleOf } from "../manifests/manifest.ts";
-import type { Prometheus } from "../manifests/monitoring.ts";
 import { servesUnpacking } from "../manifests/packed-hosts.ts";
-import { configFor, liveNetworks, type PolicyFlags } from "../site/cluster-networks.ts";
-import { DEFAULT_IMAGE, type Mirror, mirrorProblem, REGISTRY_REMEDY, registryProblem } from "../site/images.ts";
+import { configFor, liveNetworks } from "../site/cluster-networks.ts";
+import { DEFAULT_IMAGE, mirrorProblem, REGISTRY_REMEDY, registryProblem } from "../site/images.ts";
 import { approverProblems, OWN_MACHINES_NOTE } from "../site/machine-choice.ts";
+import { configNotes, monitoringNotes } from "./install-notes.ts";
 import { powerFencingProblems, stagesOf } from "./installation.ts";
-import { earlierChoices, toPrune } from "./upgrade.ts";
-
-export interface Survey {
-  readonly release: Release;
-  readonly machines: MachineKind;
-  readonly installed: readonly Manifest[];
-  /** The spec of the operator's RollcallConfig, if there is one. */
-  readonly config: ConfigSpec | undefined;
-  readonly networks: { readonly config: unknown; readonly operator: unknown };
-  readonly mirrors: readonly Mirror[];
-  /** `Image/cluster`. */
-  readonly imageConfig: unknown;
-  /** Prometheus's kinds exist. */
-  readonly hasMonitoring: boolean;
-  /** The ConfigMap `cluster-monitoring-config` sets `enableUserWorkload`. */
-  readonly monitorsUserWorkloads: boolean;
-  /** The controller has yet to create the Hosts that day 1 brought packed. */
-  readonly isUnpacking: boolean;
-  /** The names of the HostPools that exist. */
-  readonly hostPools?: readonly string[];
-}
-
-export interface Wishes extends PolicyFlags {
-  readonly namespace?: string;
-  readonly image?: string;
-  readonly ignoreMirrors?: boolean;
-  readonly nodePath?: string;
-  /** The pools that get the agent. */
-  readonly agent?: readonly string[];
-  readonly observeOnly?: boolean;
-  readonly hostPools?: boolean;
-  readonly powerFencing?: boolean;
-  readonly monitoring?: Prometheus | false;
-}
+import type { Survey, Wishes } from "./survey.ts";
+import { earlierChoices, holdsRevocations, toPrune } from "./upgrade.ts";
 
 export interface Bundles {
   readonly agent: string;
@@ -62,23 +29,14 @@ export interface InstallPlan {
   readonly prune: readonly Manifest[];
   /** The pools whose nodes get a new or changed MachineConfig. */
   readonly changedPools: readonly string[];
+  /** A pool gets the agent for the first time, so its running nodes are about to ask. */
+  readonly bringsAgents: boolean;
+  /** The controller has not been able to cut hosts off so far, and will be. */
+  readonly startsCutOffs: boolean;
   readonly notes: readonly string[];
   /** No node changes, and nothing is deleted but what has served its purpose. */
   readonly isHarmless: boolean;
 }
-
-const POLICY_FLAGS = {
-  machineNetwork: "--machine-network",
-  reservedNetwork: "--reserved-network",
-  externalIpNetwork: "--external-ip-network",
-  domain: "--domain",
-  admitBy: "--admit-by",
-  certificates: "--certificates",
-} as const satisfies Record<keyof PolicyFlags, string>;
-
-const UNSCRAPED =
-  "No metric is scraped and no alert fires until the ConfigMap openshift-monitoring/cluster-monitoring-config has " +
-  '"enableUserWorkload: true".';
 
 const NODE_PATH = `${GROUP}/node-path`;
 
@@ -142,17 +100,26 @@ export function planInstall(survey: Survey, wishes: Wishes, bundles: Bundles): I
   // A bundle that its successor replaces is no loss.
   const losses = prune.filter((object) => object.kind !== "ConfigMap" && !servesUnpacking(object));
   const losesRights = observeOnly && losses.some(({ kind }) => kind === "ClusterRoleBinding");
-  const isUnscraped = monitoring === "user" && release.product === "OpenShift" && !survey.monitorsUserWorkloads;
   const notes = [
     ...(losesRights ? ['The controller stops acting: no host can join until the next "rollcall install".'] : []),
     ...(abilities.agents ? [] : [`Installing the controller alone, for annotated Machines. ${whyNoAgents(release)}.`]),
     ...(machines === HOST_MACHINES && earlier.namespace === undefined ? [OWN_MACHINES_NOTE] : []),
     ...configNotes(survey, wishes),
-    ...(isUnscraped ? [UNSCRAPED] : []),
+    ...monitoringNotes(survey, monitoring),
     ...behind.map((pool) => `The agent in pool ${pool} stays as it is: to upgrade it, add --agent ${pool}.`),
   ];
   const changedPools = pools.filter(differs);
-  return { namespace, apply, prune, changedPools, notes, isHarmless: changedPools.length + losses.length === 0 };
+  const hasCutOffs = installed.some(holdsRevocations) && !earlier.observeOnly;
+  return {
+    namespace,
+    apply,
+    prune,
+    changedPools,
+    bringsAgents: pools.some((pool) => presentFor(pool) === undefined),
+    startsCutOffs: abilities.agents && !observeOnly && !hasCutOffs,
+    notes,
+    isHarmless: changedPools.length + losses.length === 0,
+  };
 }
 
 /** A MachineConfig that remembers its `--node-path`, so that an upgrade does not fall back to the image. */
@@ -165,13 +132,4 @@ export function agentConfig(options: MachineConfigOptions): Manifest {
 
 export function poolOf(machineConfig: Manifest): string {
   return machineConfig.metadata.labels?.[POOL_LABEL] ?? "";
-}
-
-function configNotes({ config }: Survey, wishes: Wishes): string[] {
-  if (config === undefined) {
-    return wishes.machineNetwork ? [] : ["With no --machine-network, hosts may claim addresses in any network."];
-  }
-  const unused = Object.entries(POLICY_FLAGS).flatMap(([key, flag]) => (key in wishes ? [flag] : []));
-  if (unused.length === 0) return [];
-  return [`Ignoring ${unused.join(", ")}: the RollcallConfig exists. Change it with "oc edit rollcallconfig cluster".`];
 }

@@ -3,6 +3,7 @@ import { BMC_NAMESPACE } from "../../api/bmc.ts";
 import { CONFIGS, type ConfigSpec } from "../../api/config.ts";
 import * as names from "../../api/names.ts";
 import { PACKED_HOSTS } from "../../api/packed-hosts.ts";
+import { MAX_LIST_LENGTH, NO_REVOCATIONS, type RevocationLists } from "../../api/revocation.ts";
 import { POOLS_NAMESPACE } from "../../pools/api/services.ts";
 import { poolCrd, poolRbac } from "../../pools/install/manifests.ts";
 import { bmcPolicy, powerFencingRbac } from "../manifests/bmc.ts";
@@ -50,7 +51,12 @@ export function stagesOf(installation: Installation): Stage[] {
     { name: "00", manifests: namespaces(installation) },
     { name: "10", manifests: definitionsFor(machines).map(crd).map(owned) },
     // The policies bound what the RBAC after them gives to hosts.
-    { name: "20", manifests: abilities.agents ? [...policies(machines), ...bmcPolicy(namespace)].map(owned) : [] },
+    {
+      name: "20",
+      manifests: abilities.agents
+        ? [...policies(machines, firstLists(installation)), ...bmcPolicy(namespace)].map(owned)
+        : [],
+    },
     { name: "30", manifests: rbac({ namespace, certificates, observeOnly, agents, machines }).map(owned) },
     { name: "35", manifests: installation.hostPools ? [poolCrd(), ...poolRbac(installation)].map(owned) : [] },
     { name: "36", manifests: installation.powerFencing && !observeOnly ? powerFencingRbac(namespace).map(owned) : [] },
@@ -96,4 +102,30 @@ function namespaces({ namespace, abilities, monitoring: prometheus, hostPools }:
 
 export function powerFencingProblems(isAskedFor: boolean | undefined, hostPools: boolean | undefined): string[] {
   return isAskedFor && !hostPools ? ["--power-fencing: only a HostPool fences, so it needs --host-pools"] : [];
+}
+
+/** On day 1 the lock must hold before any controller runs. Later, the controller keeps the lists. */
+function firstLists({ config, hosts = [], isDayOne }: Installation): RevocationLists {
+  return isDayOne && config.lockNodes ? { ...NO_REVOCATIONS, allowed: namesOf(hosts) } : NO_REVOCATIONS;
+}
+
+function namesOf(hosts: readonly Manifest[]): string[] {
+  return hosts.map(({ metadata }) => metadata.name).toSorted();
+}
+
+/** Says why the cluster could not be installed with only these hosts allowed. */
+export function dayOneLockProblems(
+  { lockNodes, controlPlaneSize = 1 }: ConfigSpec,
+  hosts: readonly Manifest[],
+): string[] {
+  if (!lockNodes) return [];
+  if (hosts.length < controlPlaneSize) {
+    return [
+      `--lock-nodes: only listed hosts could register, so --inventory must list all ${controlPlaneSize} of the control plane`,
+    ];
+  }
+  const fits = JSON.stringify(namesOf(hosts)).length <= MAX_LIST_LENGTH;
+  return fits
+    ? []
+    : [`--lock-nodes: the hosts' names exceed the ${MAX_LIST_LENGTH} characters that the policy has room for`];
 }

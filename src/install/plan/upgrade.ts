@@ -1,6 +1,8 @@
 /** How an installation differs from the one that is in the cluster. */
+import { POLICIES } from "../../api/names.ts";
 import type { Deployment, Metadata } from "../../api/objects.ts";
 import { clusterScoped, namespaced, type Resource } from "../../api/resources.ts";
+import { ADMISSION_POLICIES, readRevocations, revocationVariables } from "../../api/revocation.ts";
 import { dig } from "../../text/yaml.ts";
 import { POWER_FENCING_ROLE } from "../manifests/bmc.ts";
 import { HOST_POOLS_FLAG } from "../manifests/controller.ts";
@@ -50,6 +52,7 @@ export function earlierChoices(installed: readonly Manifest[]): {
   namespace?: string;
   image?: string;
   hostPools?: boolean;
+  observeOnly?: boolean;
   powerFencing: boolean;
   monitoring?: Prometheus;
 } {
@@ -60,6 +63,7 @@ export function earlierChoices(installed: readonly Manifest[]): {
     namespace: deployment?.metadata.namespace,
     image,
     hostPools: args?.includes(HOST_POOLS_FLAG),
+    observeOnly: args?.includes("--observe-only"),
     powerFencing: installed.some(({ kind, metadata }) => kind === "Role" && metadata.name === POWER_FENCING_ROLE),
     monitoring: PROMETHEUSES.find((each) => each === monitor?.metadata.annotations?.[PROMETHEUS_ANNOTATION]),
   };
@@ -87,4 +91,16 @@ export function handedOver(object: Manifest): Metadata["managedFields"] {
   return object.metadata.managedFields?.map((entry) =>
     entry === creator ? { ...entry, manager: FIELD_MANAGER, operation: "Apply" } : entry,
   );
+}
+
+export function holdsRevocations({ kind, metadata }: Manifest): boolean {
+  return kind === ADMISSION_POLICIES.kind && metadata.name === POLICIES.revoked;
+}
+
+/** The lists of who is cut off are the controller's. An upgrade keeps them, and fails if they have changed meanwhile. */
+export function withLiveLists(manifest: Manifest, live: Manifest | undefined): Manifest {
+  if (live === undefined || !holdsRevocations(manifest)) return manifest;
+  const variables = revocationVariables(readRevocations(live));
+  const metadata = { ...manifest.metadata, resourceVersion: live.metadata.resourceVersion };
+  return { ...manifest, metadata, spec: { ...(manifest["spec"] as object), variables } };
 }

@@ -26,6 +26,7 @@ export interface PolicyFlags {
   readonly domain?: readonly string[];
   readonly admitBy?: readonly Proof[];
   readonly certificates?: CertificateMode;
+  readonly lockNodes?: boolean;
 }
 
 /** Gives nothing, and adds to the problems, unless the value is a network in CIDR notation. */
@@ -79,6 +80,7 @@ export function configFor(networks: ClusterNetworks, flags: PolicyFlags, problem
     domains: [...(flags.domain ?? [])],
     admitBy: [...(flags.admitBy ?? DEFAULT_ADMIT_BY)],
     certificates: flags.certificates ?? "Rollcall",
+    ...(flags.lockNodes && { lockNodes: true }),
   };
 }
 

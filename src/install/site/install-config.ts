@@ -14,6 +14,8 @@ export interface InstallConfig {
   /** The MachineConfigPools that the installer makes. */
   readonly pools: readonly string[];
   readonly machineApi: MachineApi;
+  /** The masters and the arbiters. */
+  readonly controlPlaneSize: number;
 }
 
 export const USUAL_POOLS: readonly string[] = ["master", "worker"];
@@ -21,6 +23,7 @@ export const USUAL_POOLS: readonly string[] = ["master", "worker"];
 export const DEFAULT_MACHINE_NETWORK = "10.0.0.0/16";
 const DEFAULT_POD_NETWORK = "10.128.0.0/14";
 const DEFAULT_SERVICE_NETWORK = "172.30.0.0/16";
+const MAX_REPLICAS = 5;
 
 type Field = readonly [name: string, value: unknown];
 
@@ -69,8 +72,16 @@ export function readInstallConfig(config: unknown, operatorNetwork: unknown, pro
     },
     mirrors: ["imageDigestSources", "imageContentSources"].flatMap((key) => mirrorsIn(dig(config, key), "digest")),
     machineApi: machineApiOf(config),
+    controlPlaneSize: replicasOf(config, "controlPlane", 3, problems) + replicasOf(config, "arbiter", 0, problems),
     pools: dig(config, "arbiter") === undefined ? USUAL_POOLS : [...USUAL_POOLS, "arbiter"],
   };
+}
+
+function replicasOf(config: unknown, pool: string, usual: number, problems: string[]): number {
+  const given = dig(config, pool, "replicas") ?? usual;
+  if (typeof given === "number" && given >= 0 && given <= MAX_REPLICAS) return given;
+  problems.push(`${pool}.replicas: "${scalarText(given) ?? ""}" is not a number up to ${MAX_REPLICAS}`);
+  return usual;
 }
 
 function listAt(name: string, value: unknown): Field[] {

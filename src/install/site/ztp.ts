@@ -13,6 +13,7 @@ export function installConfigOf(clusterInstall: unknown, file: string): Mapping 
   const [overrides] = yamlDocuments(annotation, `the annotation ${OVERRIDES} of ${file}`);
   const arbiters = Number(dig(spec, "provisionRequirements", "arbiterAgents") ?? 0);
   return {
+    controlPlane: { replicas: dig(spec, "provisionRequirements", "controlPlaneAgents") },
     arbiter: arbiters > 0 ? { replicas: arbiters } : undefined,
     proxy: dig(spec, "proxy"),
     ...mappingOr(overrides),
