@@ -276,7 +276,7 @@ describe("on OpenShift", () => {
   test("uninstall leaves every Node and Machine as it was, and no right or policy", async () => {
     const fleet = async () => [await lab.admin.list(MACHINES), await lab.admin.list(NODES)];
     const before = await fleet();
-    expect(await succeed("uninstall", "--dry-run")).toMatch(/1 Host,[^]*0 nodes would reboot/);
+    expect(await succeed("uninstall", "--dry-run")).toMatch(/1 Host and[^]*0 nodes would reboot/);
     expect(await refused("uninstall")).toContain("--yes");
     expect(await names(HOSTS)).toEqual(["w01"]);
 

@@ -1,8 +1,10 @@
 import { BMC_NAMESPACE } from "../../api/bmc.ts";
+import { HISTORY } from "../../api/history.ts";
 import { HOSTS } from "../../api/host.ts";
 import { HOST_MACHINES, type MachineKind } from "../../api/machine-kind.ts";
-import { CONTROLLER_NAME, hostRoleName } from "../../api/names.ts";
+import { CONTROLLER_NAME, GROUP, hostRoleName } from "../../api/names.ts";
 import { LEASES, ROLE_BINDINGS, ROLES } from "../../api/resources.ts";
+import { RETIREMENTS } from "../../api/retirement.ts";
 import { machineKindOf } from "../../fleet/live/machine-kind.ts";
 import { titleOf } from "../../install/manifests/manifest.ts";
 import { poolOf } from "../../install/plan/install-plan.ts";
@@ -17,13 +19,13 @@ import { mergeDisruptionPolicy, rolloutPlan } from "./agent-rollout.ts";
 import { deleteManifest, installedObjects } from "./installed.ts";
 import { poolRemovalPlan, releaseMembers } from "./uninstall-pools.ts";
 
-/** What was retired must stay retired if Rollcall is installed again. */
-const KEPT_CRD = "retirements.rollcall.internal";
+/** What was retired must stay retired if Rollcall is installed again, and an auditor may yet ask what was done. */
+const KEPT_CRDS = [RETIREMENTS, HISTORY].map(({ plural }) => `${plural}.${GROUP}`);
 
 export async function uninstall(kube: Kube, options: ConfirmOptions): Promise<void> {
   const found = await installedObjects(kube);
   const installed = found.filter(
-    ({ kind, metadata }) => kind !== "CustomResourceDefinition" || metadata.name !== KEPT_CRD,
+    ({ kind, metadata }) => kind !== "CustomResourceDefinition" || !KEPT_CRDS.includes(metadata.name),
   );
   if (installed.length === 0) return print("Rollcall is not installed in this cluster.");
   const hosts = (await kube.list(HOSTS).catch(ignoring(404))) ?? [];
@@ -31,13 +33,12 @@ export async function uninstall(kube: Kube, options: ConfirmOptions): Promise<vo
   const pools = installed.filter(({ kind }) => kind === "MachineConfig").map(poolOf);
   const plan = [
     ...installed.map((object) => `delete ${titleOf(object)}`),
-    `With them go ${counted(hosts.length, "Host")}, which "rollcall inventory export" saves, and the RollcallConfig, ` +
-      'which "oc get rollcallconfig cluster -o yaml" shows.',
+    `With them go ${counted(hosts.length, "Host")} and the RollcallConfig, which "rollcall inventory export" saves.`,
     ...(machines === HOST_MACHINES ? ["The HostMachines go too, with the copies of the pins that they hold."] : []),
     `Every Secret in ${BMC_NAMESPACE}, where the BMCs' passwords are kept, is deleted.`,
     "Every Node and Machine stays. Nothing will approve kubelet's certificates but the stock approver.",
     ...(found.length > installed.length
-      ? [`The Retirement records and their CRD ${KEPT_CRD} stay, so that a new installation refuses what was retired.`]
+      ? [`The Retirement records and the history stay, with their CRDs: ${KEPT_CRDS.join(", ")}.`]
       : []),
     ...poolRemovalPlan(installed),
     ...(await rolloutPlan(kube, pools)),
