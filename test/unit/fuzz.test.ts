@@ -249,10 +249,10 @@ test("an inventory is refused as bad input, or gives Hosts with valid names that
   );
   await fc.assert(
     fc.asyncProperty(inputs, async ([file, text]) => {
-      const read = await readInventory(Buffer.from(text), file).catch((error) =>
-        expect(error).toBeInstanceOf(InputError),
-      );
-      const names = read?.entries?.map((entry) => entry.host.metadata.name) ?? [];
+      const read = await readInventory(Buffer.from(text), file).catch((error) => {
+        expect(error).toBeInstanceOf(InputError);
+      });
+      const names = read?.entries.map((entry) => entry.host.metadata.name) ?? [];
       expect([...new Set(names.map(parseDnsName))]).toEqual(names);
     }),
   );
