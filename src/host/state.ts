@@ -90,7 +90,8 @@ function openStateOf(records: HostRecords): OpenState {
   const { approval, replacement } = host.spec ?? {};
   if (pin !== undefined) return { state: "pinned", pin, joined: host.status?.phase === "Joined", approval };
   const old = recorded ?? copy?.pin;
-  if (old !== undefined && approval?.keepNode && !isKeyRetired(approval.keyFingerprint, records)) {
+  const isRetiredKey = (key: string) => isKeyRetired(key, records);
+  if (old && isRetiredKey(old.keyFingerprint) && approval?.keepNode && !isRetiredKey(approval.keyFingerprint)) {
     return { state: "rekeying", old, approval };
   }
   if (replacement === undefined) return { state: "listed", approval };

@@ -27,7 +27,9 @@ export class CutOffWatch {
   #giveUpAt: number | undefined;
 
   readonly hooks: Pick<Operation, "check" | "survey"> = {
-    check: async (kube, found) => void (await Promise.all([checkQuorum(kube, found), this.#checkRoom(kube, found)])),
+    check: async (kube, found) => {
+      await Promise.all([checkQuorum(kube, found), this.#checkRoom(kube, found)]);
+    },
     survey: (kube, found) => this.#survey(kube, found),
   };
 

@@ -58,7 +58,8 @@ describe("adoption", () => {
   test("takes unlisted masters only up to the control plane's size, the oldest first", async () => {
     await lab.list("m0", { role: "ControlPlane" });
     const hosts = [];
-    for (const name of ["m1", "m2", "m3"]) hosts.push(await runningNode(name, { "node-role.kubernetes.io/master": "" }));
+    for (const name of ["m1", "m2", "m3"])
+      hosts.push(await runningNode(name, { "node-role.kubernetes.io/master": "" }));
     const reasons = [];
     for (const host of hosts.toReversed()) reasons.push((await host.register()).reason);
     expect(reasons).toEqual(["NotListed", undefined, undefined]);
@@ -79,7 +80,11 @@ test("nobody but Rollcall can make a token for a host's account", async () => {
   const rules = [{ apiGroups: [""], resources: ["serviceaccounts/token", "secrets"], verbs: ["create"] }];
   await lab.admin.create(`${RBAC}/clusterroles`, { metadata: { name: "minter" }, rules });
   const roleRef = { apiGroup: "rbac.authorization.k8s.io", kind: "ClusterRole", name: "minter" };
-  await lab.admin.create(`${RBAC}/clusterrolebindings`, { metadata: { name: "minter" }, roleRef, subjects: [{ kind: "User", name: "minter" }] });
+  await lab.admin.create(`${RBAC}/clusterrolebindings`, {
+    metadata: { name: "minter" },
+    roleRef,
+    subjects: [{ kind: "User", name: "minter" }],
+  });
   const minter = lab.cluster.clientFor(lab.cluster.issueClientCertificate({ commonName: "minter" }));
   lab.onStop(() => minter.close());
   await eventually(() => minter.create("/api/v1/namespaces/default/serviceaccounts/default/token", { spec: {} }));
@@ -107,7 +112,9 @@ describe("a serial that the Node's UUID gives away", () => {
     const host = await lab.joinedHost({ hostname: "u2", ...HPE });
     await host.wipe();
     await host.register();
-    expect(await cli("replace", "u2", "--force", "--yes")).toContain(`only the key that is asking now, ${await host.fingerprint()}`);
+    expect(await cli("replace", "u2", "--force", "--yes")).toContain(
+      `only the key that is asking now, ${await host.fingerprint()}`,
+    );
     const thief = await lab.host({ hostname: "u2", ...HPE });
     expect(await thief.register()).toMatchObject({ reason: "NotListed" });
     await host.join();
@@ -119,7 +126,8 @@ describe("a serial that the Node's UUID gives away", () => {
 });
 
 describe("a second key with the proof that has just admitted another", () => {
-  const taints = async (name) => (await lab.node(name)).spec.taints?.filter(({ key }) => key.startsWith("rollcall")) ?? [];
+  const taints = async (name) =>
+    (await lab.node(name)).spec.taints?.filter(({ key }) => key.startsWith("rollcall")) ?? [];
 
   test("keeps new pods off the Node until an operator confirms the key, and evicts nothing", async () => {
     const host = await lab.joinedHost({ hostname: "c1" });
@@ -144,14 +152,18 @@ describe("a second key with the proof that has just admitted another", () => {
     const host = await lab.joinedHost({ hostname: "c2" });
     const admittedAt = new Date(Date.now() - 25 * 3_600_000).toISOString();
     await lab.admin.patch(`${HOSTS}/c2/status`, { status: { admittedAt } });
-    expect(await (await lab.host({ hostname: "c2", serial: host.serial })).register()).toMatchObject({ reason: "NameTaken" });
+    expect(await (await lab.host({ hostname: "c2", serial: host.serial })).register()).toMatchObject({
+      reason: "NameTaken",
+    });
     expect([(await lab.hostObject("c2")).status.contestedBy, await taints("c2")]).toEqual([undefined, []]);
   });
 });
 
 describe("the history", () => {
   test("says who let a host in and who took it out, after its Host and its Events are gone", async () => {
-    const alice = lab.cluster.kubeconfigFor(lab.cluster.issueClientCertificate({ commonName: "alice", groups: ["system:masters"] }));
+    const alice = lab.cluster.kubeconfigFor(
+      lab.cluster.issueClientCertificate({ commonName: "alice", groups: ["system:masters"] }),
+    );
     const asAlice = (...args) => runProcess(lab.cliCommand(`--kubeconfig=${alice}`, ...args));
     const host = await lab.host({ hostname: "h1", serial: "HIDDEN1" });
     await host.register();
@@ -164,12 +176,9 @@ describe("the history", () => {
 
     const entries = await history("h1");
     const controller = "system:serviceaccount:rollcall:controller";
-    expect(entries.map(({ action, user }) => `${action} ${user}`).filter((line) => !/^(Revoked|CutOff)/.test(line))).toEqual([
-      "Approved alice",
-      `Admitted ${controller}`,
-      "Blocked alice",
-      "Removed system:admin",
-    ]);
+    expect(
+      entries.map(({ action, user }) => `${action} ${user}`).filter((line) => !/^(Revoked|CutOff)/.test(line)),
+    ).toEqual(["Approved alice", `Admitted ${controller}`, "Blocked alice", "Removed system:admin"]);
     expect(entries[1].detail).toBe(`pinned the key ${await host.fingerprint()} by Approval`);
     expect(JSON.stringify(entries)).not.toContain("HIDDEN1");
     expect(await cli("history", "h1", "--since", "1h")).toMatch(/^\S+Z +h1 +Approved +alice +approved the key/m);
@@ -179,14 +188,28 @@ describe("the history", () => {
 
   test("takes no entry in another's name and no change, and is closed to hosts and strangers", async () => {
     const spec = { host: "h2", action: "Approved", detail: "", at: new Date().toISOString(), user: "alice" };
-    const entry = { apiVersion: "rollcall.internal/v1alpha1", kind: "HistoryEntry", metadata: { name: "forged" }, spec };
+    const entry = {
+      apiVersion: "rollcall.internal/v1alpha1",
+      kind: "HistoryEntry",
+      metadata: { name: "forged" },
+      spec,
+    };
     await expect(lab.admin.create(HISTORY, entry)).rejects.toThrow(/must be the caller's user name/);
     const [{ metadata }] = await lab.admin.list(HISTORY);
-    await expect(lab.admin.patch(`${HISTORY}/${metadata.name}`, { spec: { user: "bob" } })).rejects.toThrow(/cannot be changed/);
+    await expect(lab.admin.patch(`${HISTORY}/${metadata.name}`, { spec: { user: "bob" } })).rejects.toThrow(
+      /cannot be changed/,
+    );
     const kubelet = lab.cluster.clientFor(lab.cluster.issueClientCertificate(nodeSubject("h2")));
     lab.onStop(() => kubelet.close());
-    for (const client of [await bootstrapClient(lab), kubelet, await clientOfHost(lab, await lab.joinedHost({ hostname: "h2" }), "h2")]) {
-      expect([(await client.request("GET", HISTORY)).status, (await client.request("POST", HISTORY, entry)).status]).toEqual([403, 403]);
+    for (const client of [
+      await bootstrapClient(lab),
+      kubelet,
+      await clientOfHost(lab, await lab.joinedHost({ hostname: "h2" }), "h2"),
+    ]) {
+      expect([
+        (await client.request("GET", HISTORY)).status,
+        (await client.request("POST", HISTORY, entry)).status,
+      ]).toEqual([403, 403]);
     }
   });
 
@@ -194,7 +217,8 @@ describe("the history", () => {
     const hostsIn = async () => (await lab.admin.list(HISTORY)).map(({ spec }) => spec.host);
     const hosts = new Set(await hostsIn());
     await lab.configure({ historyLimit: hosts.size });
-    await eventually(async () => expect((await hostsIn()).sort()).toEqual([...hosts].sort()));
+    await eventually(async () => expect(await hostsIn()).toHaveLength(hosts.size));
+    expect(new Set(await hostsIn())).toEqual(hosts);
   });
 });
 

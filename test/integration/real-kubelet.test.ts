@@ -1,17 +1,21 @@
 /** The stories in which kubelet's own behaviour matters. */
 import { X509Certificate } from "node:crypto";
+import { existsSync } from "node:fs";
 import { readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { readCertificate } from "../../src/pki/certificate.ts";
 import { CSRS, MACHINES, NODES } from "../lab/cluster/paths.ts";
 import { condition, startRollcall } from "../lab/cluster/rollcall.ts";
 import { BOOTSTRAP_USER } from "../lab/hosts/applicant.ts";
 import { startNetwork } from "../lab/hosts/network.ts";
 import { RealHost } from "../lab/hosts/real-host.ts";
+import { nodeSubject } from "../lab/stand-ins/kubelet-csrs.ts";
 import { eventually } from "../lab/support/eventually.ts";
 import { startProcess } from "../lab/support/processes.ts";
 import { lacks } from "../lab/support/requirements.ts";
 
+const LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases";
 const PATIENT = { timeoutMs: 60_000 };
 
 describe.skipIf(lacks("root", "containerd"))("with real kubelets", { timeout: 120_000 }, () => {
@@ -93,23 +97,63 @@ describe.skipIf(lacks("root", "containerd"))("with real kubelets", { timeout: 12
     await host.machine.stopKubelet();
   });
 
-  test("a replaced host that comes back registers its Node again, and is reported and never linked", async () => {
-    const old = await joined("k3", ["192.0.2.13"]);
-    await old.machine.stopKubelet();
-    await lab.markUnreachable("k3");
-    await lab.cli("replace", "k3", "--serial=NEWK3", "--yes");
-    await eventually(async () => expect(await lab.node("k3")).toBeUndefined());
+  const renewedAt = async (name) => (await lab.admin.get(`${LEASES}/${name}`))?.spec.renewTime;
 
+  async function isRefusedAtStart({ machine }, address) {
+    await machine.stopKubelet();
+    await (await machine.startKubelet({ nodeIPs: [address] })).waitForOutput(/rollcall-revoked/, PATIENT);
+    await machine.stopKubelet();
+  }
+
+  test("a blocked kubelet can write nothing, and its agent has it restarted when the block is undone", async () => {
+    const host = await joined("k5", ["192.0.2.15"]);
+    const agent = host.agent("run");
+    await agent.waitForOutput(/^Registered/m);
+    const marker = join(host.root, "run/rollcall/certificate-written");
+    await rm(marker);
+    expect((await lab.cli("block", "k5", "--yes")).stdout).toContain("k5 is cut off");
+    await agent.waitForOutput(/Refused \(Blocked\)/);
+    await isRefusedAtStart(host, "192.0.2.15");
+    expect([await lab.node("k5"), existsSync(marker)]).toEqual([undefined, false]);
+
+    await lab.cli("block", "k5", "--undo");
+    // On a real host, systemd restarts kubelet when this file appears.
+    await eventually(() => expect(existsSync(marker)).toBe(true));
+    await host.startKubelet();
+    await isReady("k5");
+    await agent.stop();
+    await host.machine.stopKubelet();
+  });
+
+  test("a replaced host that comes back can write nothing, and its successor rotates its certificate and writes on", async () => {
+    const old = await joined("k3", ["192.0.2.13"]);
+    await lab.cli("replace", "k3", "--serial=NEWK3", "--force", "--yes");
     expect(await old.register()).toMatchObject({ exitCode: 3, reason: "Blocked" });
-    await old.startKubelet();
+    const fresh = await RealHost.create(network, { hostname: "k3", addresses: ["192.0.2.33"], serial: "NEWK3" });
+    await fresh.join();
+    await lab.phase("k3", "Joined", PATIENT.timeoutMs);
+    await isRefusedAtStart(old, "192.0.2.13");
+    expect((await lab.node("k3")).status.addresses[0].address).toBe("192.0.2.33");
+
+    // Kubelet rotates only near a certificate's end, so it is given one that old, as if it had had it all along.
+    const [notBefore, notAfter] = [-29, 1].map((days) => new Date(Date.now() + days * 86_400_000));
+    const { cert, key } = lab.cluster.issueClientCertificate({ ...nodeSubject("k3"), notBefore, notAfter });
+    const aged = { id: readCertificate(cert)!.credentialID, issuedAt: notBefore, expiresAt: notAfter };
+    await lab.admin.patch(`${MACHINES}/k3`, {
+      metadata: { annotations: { "rollcall.internal/certificates": JSON.stringify([aged]) } },
+    });
+    await fresh.machine.stopKubelet();
+    await writeFile(pki(fresh, "client"), cert + key);
+    await fresh.startKubelet();
     await eventually(
-      async () => expect(condition(await lab.hostObject("k3"), "Joined").reason).toBe("StaleNode"),
+      async () => expect(Date.parse((await certificate(fresh, "client")).validTo)).toBeGreaterThan(+notAfter!),
       PATIENT,
     );
-    await eventually(async () => expect((await lab.events("k3")).map(({ reason }) => reason)).toContain("StaleNode"));
-    expect((await lab.machine("k3")).status).toEqual({ lastUpdated: expect.any(String) });
-    expect((await lab.cli("explain", "k3")).stdout).toMatch(/old host is back[^]*StaleNode[^]*oc delete node k3/);
-    await old.machine.stopKubelet();
+    await fresh.machine.stopKubelet();
+    const before = await renewedAt("k3");
+    await fresh.startKubelet();
+    await eventually(async () => expect(await renewedAt("k3")).not.toBe(before), PATIENT);
+    await fresh.machine.stopKubelet();
   });
 
   test("a host that boots with a new address gets a serving certificate for it, and releases the old one", async () => {

@@ -9,15 +9,7 @@ import { POOLS, untilMembers, untilReason } from "../lab/cluster/pools.ts";
 import { Rollcall } from "../lab/cluster/rollcall.ts";
 import type { LabHost } from "../lab/hosts/rollcall-host.ts";
 import { lacksRelease } from "../lab/release/build.ts";
-import {
-  INVENTORY,
-  KEY_FILE,
-  makeFleet,
-  type ReleasedFleet,
-  runningNode,
-  SECRET_FILE,
-  twinOf,
-} from "../lab/release/fleet.ts";
+import { INVENTORY, KEY_FILE, makeFleet, type ReleasedFleet, SECRET_FILE, twinOf } from "../lab/release/fleet.ts";
 import { Release } from "../lab/release/release.ts";
 import { byGitOps, byInstall, kubectl } from "../lab/release/routes.ts";
 import { eventually } from "../lab/support/eventually.ts";
@@ -151,9 +143,10 @@ describe.skipIf(lacksRelease()).each([
     expect(await answerTo(twinOf(lab, "twice", twice[0]))).toBe("admitted");
   });
 
-  test("a node that was removed before it had a key is not adopted, though any other is", async () => {
-    const [removed, other] = await answersTo(fleet.keyless, runningNode(lab, "other"));
-    expect([removed, other]).toEqual([expect.not.stringMatching(/^admitted$/), "admitted"]);
+  test("the upgrade cuts off the hosts that were removed, and a node among them that had no key", async () => {
+    await eventually(async () => expect(await lab.node("keyless")).toBeUndefined());
+    await expect(fleet.keyless.kubelet.register()).rejects.toThrow(/this node is cut off/);
+    expect(await answerTo(fleet.keyless)).not.toBe("admitted");
     expect([await lab.hostObject("keyless"), await lab.machine("keyless")]).toEqual([undefined, undefined]);
   });
 
@@ -217,7 +210,7 @@ describe.skipIf(lacksRelease()).each([
       const lost = marksOf(node).filter((mark) => own.some(({ object }) => !marksOf(object).includes(mark)));
       return lost.map((mark) => `${name} lost ${mark}`);
     });
-    // The removed node's fate is not at stake here.
+    // The removed node is cut off on purpose.
     expect(losses.filter((loss) => !loss.startsWith("keyless "))).toEqual(["clearing was deleted"]);
     expect(before.nodes.items.flatMap(marksOf)).toEqual(
       expect.arrayContaining(["node-role.kubernetes.io/infra=", "tier=gold", "rollcall.internal/standby=:NoSchedule"]),

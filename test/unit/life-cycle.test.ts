@@ -26,6 +26,10 @@ class World extends ModelFleet {
   #ids = 0;
 
   get state() {
+    return this.observe();
+  }
+
+  observe() {
     const state = this.fleet.state("w1");
     const open = underBlock(state);
     this.seen.add(state.state).add(open.state === "replacing" ? open.step : open.state);
@@ -54,6 +58,7 @@ class World extends ModelFleet {
     for (const step of plan.steps ?? []) this.retired.add(/^retire keyFingerprint (.*)/.exec(step)?.[1] ?? "");
     for (const write of plan.writes ?? []) {
       if (write.do === "decide") this.putHost({ ...write.host, spec: JSON.parse(JSON.stringify(write.spec)) });
+      else if (write.do === "record") continue;
       else if (write.do === "retire") this.caches.retirements.set(write.retirement.metadata.name, write.retirement);
       else if (write.kind === "Machine") this.caches.machines.set(this.caches.machineKey("w1"), undefined);
       else this.caches[`${write.kind.toLowerCase()}s`].set(write.object.metadata.name, undefined);
@@ -123,7 +128,7 @@ test("through any series of events, nothing retired is admitted and only a comma
     for (const event of series) {
       const [pin, node] = [knownPin(world.state)?.keyFingerprint, world.node("w1")];
       (COMMANDS[event] ?? SLIPS[event])(world, world);
-      void world.state;
+      world.observe();
       world.upkeep();
       const after = knownPin(world.state)?.keyFingerprint;
       if (event in SLIPS && pin !== undefined && !world.retired.has(pin))
@@ -134,7 +139,7 @@ test("through any series of events, nothing retired is admitted and only a comma
   });
   fc.assert(walk, { seed: 11, numRuns: 400 });
   const states = ["blocked", "clearing", "listed", "orphaned", "pinned", "rekeying", "replacing", "restoring"];
-  expect([...seen].sort()).toEqual([...states, "unlisted", "waiting"]);
+  expect(seen).toEqual(new Set([...states, "unlisted", "waiting"]));
 });
 
 test("after 1,000 replacements of one name, the Host is still small and the first key is still refused", () => {

@@ -46,7 +46,10 @@ async function settle(ctx: Context, name: string, deletedMachine: Machine | unde
   for (const retirement of owedRetirements(records)) await recordRetirement(ctx, retirement);
 
   const confirmed = confirmedPin(state);
-  if (confirmed !== undefined) return void (await writeHostStatus(ctx, host, withPin(host.status, confirmed)));
+  if (confirmed !== undefined) {
+    await writeHostStatus(ctx, host, withPin(host.status, confirmed));
+    return;
+  }
 
   if (machine === undefined && pinOf(state) !== undefined) {
     // `rollcall remove` writes the Host before it deletes the Machine. This fails if we have not seen that write yet.
