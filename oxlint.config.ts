@@ -4,7 +4,7 @@ import { defineConfig, type OxlintOverride } from "oxlint";
 const BASICS = ["src/net", "src/api", "src/text"];
 const DECIDING = [...BASICS, "src/host/**", "src/fleet"];
 const REGISTRATION = [...DECIDING, "src/registration/**"];
-const LIVE = ["src/fleet/live", "src/history", "src/kube", "src/pki", "src/runtime"];
+const LIVE = ["src/fleet/live", "src/history", "src/kube", "src/pki", "src/runtime", "src/summary"];
 const CONTROLLER = [...REGISTRATION, ...LIVE];
 const CONTROLLER_BASE = [...CONTROLLER, "src/controller/shared", "src/controller/telemetry"];
 const POOLS = [...BASICS, "src/host", "src/access", "src/pools/api"];
@@ -29,6 +29,7 @@ const PURE: Record<string, string[]> = {
   "src/registration/machine": DECIDING,
   "src/registration/node": [...DECIDING, "src/registration/machine"],
   "src/diagnosis": REGISTRATION,
+  "src/summary": BASICS,
   "src/inventory": [...BASICS, "src/host", "src/pools/api", "src/inventory/{files,sources}"],
   "src/inventory/files": BASICS,
   "src/inventory/sources": [...BASICS, "src/inventory/files"],
@@ -54,7 +55,7 @@ const IMPURE: Record<string, string[]> = {
   "src/inventory/live": [...DECIDING, ...LIVE, "src/inventory", "src/inventory/plan", "src/pools/api"],
   "src/history": [...BASICS, "src/host", "src/kube"],
   "src/operations": [...REGISTRATION, ...LIVE, "src/diagnosis/**", "src/redfish"],
-  "src/controller/telemetry": CONTROLLER,
+  "src/controller/telemetry": [...CONTROLLER, "src/diagnosis", "src/pools/{api,schedule}"],
   "src/controller/shared": [...CONTROLLER, "src/controller/telemetry"],
   "src/controller/{reconcilers,seed}": CONTROLLER_BASE,
   "src/controller/join": [...CONTROLLER_BASE, "src/controller/reconcilers"],

@@ -35,6 +35,7 @@ import { BackgroundWrites } from "./shared/background-writes.ts";
 import type { Context } from "./shared/context.ts";
 import { PolicyGuard } from "./shared/policy-guard.ts";
 import { serve } from "./telemetry/endpoints.ts";
+import { fleetView } from "./telemetry/fleet-gauges.ts";
 import { Metrics } from "./telemetry/metrics.ts";
 import { observe } from "./telemetry/observer.ts";
 import { Recorder } from "./telemetry/recorder.ts";
@@ -92,6 +93,7 @@ export class Controller {
     this.#metrics = new Metrics({
       hosts: () => this.caches.hosts.values(),
       requests: () => this.caches.requests.values(),
+      fleet: () => (this.ready ? fleetView(this.caches, this.fleet, this.#kube.transport.serverNow()) : undefined),
       queueDepths: () => [...this.#queues].map(([name, queue]) => [name, queue.depth]),
       isLeader: () => this.leading,
       isPolicyEnforced: () => this.#guard.enforced,

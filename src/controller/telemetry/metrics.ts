@@ -4,11 +4,13 @@ import { type Host, PHASES } from "../../api/host.ts";
 import type { JoinRequest } from "../../api/join-request.ts";
 import { REASONS } from "../../api/reasons.ts";
 import { recordedPin } from "../../host/pin.ts";
+import { type FleetView, registerFleetGauges } from "./fleet-gauges.ts";
 
 /** What the gauges read at each scrape. */
 export interface Sources {
   hosts(): Iterable<Host>;
   requests(): Iterable<JoinRequest>;
+  fleet(): FleetView | undefined;
   queueDepths(): Iterable<readonly [string, number]>;
   isLeader(): boolean;
   isPolicyEnforced(): boolean;
@@ -41,6 +43,7 @@ export class Metrics {
     this.#gauges("join_requests", "Stored JoinRequests, by answer.", "state", () =>
       tally(["pending", "admitted", "refused"], sources.requests(), stateOf),
     );
+    registerFleetGauges(this.registry, () => sources.fleet());
     this.#gauges("queue_depth", "Keys that wait in each work queue.", "queue", () => sources.queueDepths());
     this.#gauge("oldest_joining_seconds", "How long the longest-waiting admitted host has not been Joined.", () =>
       oldestJoiningSeconds(sources.hosts()),

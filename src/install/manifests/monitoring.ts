@@ -1,6 +1,8 @@
-/** What Prometheus needs to scrape the controller, and the alerts. */
+/** What Prometheus needs to scrape the controller, with the alerts and the dashboard. */
 import { CONTROLLER_NAME, GROUP, NAMESPACE } from "../../api/names.ts";
+import { alerts } from "./alerts.ts";
 import { type ControllerOptions, METRICS_PORT, POD_LABELS } from "./controller.ts";
+import { dashboard } from "./dashboard.ts";
 import type { Manifest } from "./manifest.ts";
 import { grant, rule } from "./rbac.ts";
 
@@ -51,48 +53,6 @@ export function monitoring(options: ControllerOptions, prometheus: Prometheus = 
       },
     },
     { ...common, kind: "PrometheusRule", spec: { groups: [{ name: "rollcall", rules: alerts(options, namespace) }] } },
+    dashboard(namespace),
   ];
 }
-
-function alerts({ observeOnly, abilities }: ControllerOptions, namespace: string): object[] {
-  // A controller that only observes never leads, and without agents nothing joins and no policy is installed.
-  if (observeOnly) return [];
-  return [NO_LEADER, ...(abilities.agents ? JOINING : [])].map(({ summary, description, ...alert }) => ({
-    ...alert,
-    // Aggregation drops the namespace, by which OpenShift routes alerts.
-    labels: { severity: "warning", namespace },
-    annotations: { summary, description },
-  }));
-}
-
-const NO_LEADER = {
-  alert: "RollcallNoLeader",
-  expr: "absent(max(rollcall_leader) == 1)",
-  for: "10m",
-  summary: "No Rollcall controller is leading",
-  description: 'No host can join and no kubelet certificate is approved. Run "rollcall doctor".',
-};
-
-const JOINING = [
-  {
-    alert: "RollcallHostStuckJoining",
-    expr: "max(rollcall_oldest_joining_seconds) > 30 * 60",
-    for: "5m",
-    summary: "A host was admitted over 30 minutes ago and has not joined",
-    description: 'Find it with "rollcall hosts", then run "rollcall explain" with its name.',
-  },
-  {
-    alert: "RollcallJoinRequestFlood",
-    expr: "sum(increase(rollcall_join_requests_evicted_total[5m])) > 0",
-    for: "10m",
-    summary: "JoinRequests arrive faster than Rollcall keeps them",
-    description: "Listed hosts still join. Look in the API server's audit log for who uses the bootstrap credential.",
-  },
-  {
-    alert: "RollcallPolicyNotEnforced",
-    expr: "max(rollcall_policy_enforced) == 0",
-    for: "10m",
-    summary: "Rollcall's admission policies are not enforced",
-    description: 'The controller gives no host a token until they are. Run "rollcall install" to put them back.',
-  },
-];

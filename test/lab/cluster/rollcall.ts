@@ -39,6 +39,7 @@ export interface RollcallOptions extends ClusterOptions {
 
 export interface RunningController {
   readonly process: LabProcess;
+  readonly metricsAddress: string;
   /** The value of one series, such as `rollcall_hosts{phase="Joined"}`. */
   metric(series: string): Promise<number>;
   isReady(): Promise<boolean>;
@@ -108,6 +109,7 @@ export class Rollcall {
     this.onStop(() => child.stop("SIGKILL"));
     const controller: RunningController = {
       process: child,
+      metricsAddress: metrics,
       isReady: async () => (await fetch(`http://${probes}/readyz`)).ok,
       async metric(series) {
         const lines = (await (await fetch(`http://${metrics}/metrics`)).text()).split("\n");
