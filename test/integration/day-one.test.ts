@@ -78,12 +78,12 @@ test("a listed host joins and gets its role, a stranger is refused, and doctor f
 });
 
 test("neither the installer's second round nor a new controller brings back a Host that was removed", async () => {
-  expect(await lab.cli("remove", "w2", "--yes")).toMatchObject({ exitCode: 0 });
+  expect(await lab.cli("remove", "w1", "--force", "--yes")).toMatchObject({ exitCode: 0 });
   await lab.controller.process.stop();
   await createObjects(lab.admin, objects);
   await lab.startController();
   await (await lab.host({ hostname: "w3", serial: "SN1003" })).join();
-  expect(await lab.hostObject("w2")).toBeUndefined();
+  expect(await lab.hostObject("w1")).toBeUndefined();
 });
 
 test("while a pack is pending, doctor names it and install keeps the right to unpack it", async () => {
@@ -97,7 +97,7 @@ test("while a pack is pending, doctor names it and install keeps the right to un
 
 test("a later install keeps the controller's lists, and removes the packed inventory without asking", async () => {
   const lists = async () => (await lab.admin.get(REVOKED)).spec.variables;
-  await eventually(async () => expect(JSON.stringify(await lists())).toContain('variables.name in [\\"w2\\"]'));
+  await eventually(async () => expect(JSON.stringify(await lists())).toContain('variables.name in [\\"w1\\"]'));
   await lab.controller.process.stop();
   const before = await lists();
   expect((await lab.cli("install")).stdout).toMatch(/delete Secret rollcall\/rollcall-packed-hosts-1[^]*Installed/);
@@ -107,10 +107,10 @@ test("a later install keeps the controller's lists, and removes the packed inven
 
 test("a pool's first agent approves the running Nodes that the inventory lacks, and an upgrade of it approves none", async () => {
   const addNode = (name: string) => lab.admin.create(NODES, { metadata: { name } });
-  await Promise.all(["extra", "w2", "w4.example.test"].map(addNode));
+  await Promise.all(["extra", "w1", "w4.example.test"].map(addNode));
   const { stdout } = await lab.cli("install", "--agent=infra", "--yes");
   expect(stdout).toMatch(/No Host lists these running Nodes.*\n {2}extra\n[^ ]/);
-  expect([await lab.hostObject("extra"), await lab.hostObject("w2")]).toEqual([expect.anything(), undefined]);
+  expect([await lab.hostObject("extra"), await lab.hostObject("w1")]).toEqual([expect.anything(), undefined]);
   expect((await lab.cli("history", "extra")).stdout).toMatch(/extra +Approved +system:admin/);
 
   await addNode("later");

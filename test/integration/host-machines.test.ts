@@ -28,6 +28,17 @@ afterAll(() => lab?.stop());
 
 const labelsOf = async (name: string) => (await lab.node(name)).metadata.labels;
 
+function metal3Machine(name: string, status: object): object {
+  const spec = { providerID: `baremetalhost:///openshift-machine-api/${name}/0f1e` };
+  return {
+    apiVersion: "machine.openshift.io/v1beta1",
+    kind: "Machine",
+    metadata: { namespace: "openshift-machine-api", name },
+    spec,
+    status,
+  };
+}
+
 // Each test takes the cluster from where the one before left it.
 describe("with no Machine API", () => {
   test("install chooses our own kind, which the stock approver cannot serve", async () => {
@@ -106,15 +117,7 @@ describe("on platform BareMetal", () => {
       ...["10.1.7.3", "10.1.7.103"].map((address) => ({ type: "InternalIP", address })),
       ...["Hostname", "InternalDNS"].map((type) => ({ type, address: "m3" })),
     ];
-    await createObjects(lab.admin, [
-      {
-        apiVersion: "machine.openshift.io/v1beta1",
-        kind: "Machine",
-        metadata: { namespace: "openshift-machine-api", name: "lab-worker-0" },
-        spec: { providerID: "baremetalhost:///openshift-machine-api/m3/0f1e" },
-        status: { addresses },
-      },
-    ]);
+    await createObjects(lab.admin, [metal3Machine("lab-worker-0", { addresses })]);
     await lab.startController({ flags: ["--host-pools"] });
   });
 
@@ -173,11 +176,19 @@ describe("on platform BareMetal", () => {
     expect(await versions()).toEqual(before);
   });
 
+  test("one that no Host lists is adopted too, if a Machine of Metal3's links it", async () => {
+    const host = await lab.host({ hostname: "m6" });
+    await becomeNode(lab.cluster, host, "m6");
+    expect(await host.register()).toMatchObject({ reason: "NotListed" });
+    await createObjects(lab.admin, [metal3Machine("lab-worker-1", { nodeRef: { kind: "Node", name: "m6" } })]);
+    await eventually(async () => expect(await host.register()).toMatchObject({ exitCode: 0 }));
+  });
+
   test("a providerID counts on a Node that came with it, until a block, and never on one that sets it later", async () => {
     const setProviderID = (name: string) =>
       lab.admin.patch(`${NODES}/${name}`, { spec: { providerID: `baremetalhost:///a/${name}/7` } });
     const adopted = async (hostname: string, prepare = async () => {}) => {
-      const host = await lab.host({ hostname });
+      const host = await lab.listedHost({ hostname });
       await becomeNode(lab.cluster, host, hostname);
       await prepare();
       await host.register();

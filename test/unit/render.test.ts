@@ -256,6 +256,12 @@ test("--lock-nodes on day 1 needs an inventory that could hold the control plane
   expect((await ofKind("RollcallConfig"))[0].spec).toMatchObject({ lockNodes: true, controlPlaneSize: 2 });
 });
 
+test("--column says how to read the inventory", async () => {
+  const { render, ofKind } = await directory({ "hosts.csv": "Box,Plate\nw01,SN1001\n" });
+  await render("--inventory=hosts.csv", "--column=name=Box", "--column=serial=Plate");
+  expect(await ofKind("Host")).toMatchObject([{ metadata: { name: "w01" }, spec: { match: { serial: "SN1001" } } }]);
+});
+
 test("each pool gets a MachineConfig under 200 KiB", async () => {
   const { render, named } = await directory();
   await render("--pool=infra,worker");

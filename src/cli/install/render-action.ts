@@ -22,6 +22,7 @@ import { neverAdmitted } from "../../inventory/inventory.ts";
 import { counted } from "../../text/lists.ts";
 import { dig } from "../../text/yaml.ts";
 import { loadInventory } from "../ui/inventory-file.ts";
+import type { InventoryOptions } from "../ui/inventory-options.ts";
 import { print, printLines, remark, warn } from "../ui/terminal.ts";
 import { ASSETS } from "./assets.ts";
 import type { InstallOptions } from "./install-options.ts";
@@ -29,7 +30,7 @@ import { type InstallerDirectory, readInstallerDirectory } from "./installer-dir
 import { contentLines, nextSteps, siteWarnings } from "./render-report.ts";
 import { replaceRenderedFiles } from "./rendered-folder.ts";
 
-export interface RenderOptions extends InstallOptions {
+export interface RenderOptions extends InstallOptions, InventoryOptions {
   readonly dir: string;
   readonly inventory?: string;
   readonly pool?: readonly string[];
@@ -67,7 +68,7 @@ export async function render(options: RenderOptions): Promise<void> {
   const subject = `cannot render for ${source?.path ?? dir}`;
   if (problems.length > 0) throw new InputError(subject, problems);
 
-  const entries = options.inventory === undefined ? [] : await loadInventory(options.inventory);
+  const entries = options.inventory === undefined ? [] : await loadInventory(options.inventory, options);
   const hosts = entries.map(({ host }) => ({ ...host }));
   const isDayOne = source !== undefined || directory.isAgentBased;
   const unlockable = isDayOne ? dayOneLockProblems(config, hosts) : [];

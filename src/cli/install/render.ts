@@ -1,6 +1,7 @@
 import { type Command, Option } from "commander";
 import { machineKindNamed } from "../../api/machine-kind.ts";
 import { command } from "../ui/command.ts";
+import { withInventoryOptions } from "../ui/inventory-options.ts";
 import { checked, dnsLabel, listOf } from "../ui/options.ts";
 import { withInstallOptions } from "./install-options.ts";
 import type { RenderOptions } from "./render-action.ts";
@@ -12,9 +13,9 @@ export function renderCommand(): Command {
     "rollcall render --dir ./gitops --controller-only",
   ])
     .requiredOption("--dir <dir>", "the installer's directory; the files go into its openshift/")
-    .option("--inventory <file>", "the hosts to expect, as CSV or YAML");
+    .option("--inventory <file>", 'the hosts to expect, in any form that "rollcall inventory check" reads');
   const controllerOnly = new Option("--controller-only", "no agent: serve only Machines that are annotated otherwise");
-  return withInstallOptions(render)
+  return withInstallOptions(withInventoryOptions(render))
     .option("--pool <name>", "a custom MachineConfigPool that also gets the agent; repeatable", listOf(dnsLabel))
     .option("--openshift-version <x.y>", "the version to render for (default: the one in the installer's log)")
     .option(

@@ -10,6 +10,8 @@ export function checkAdoption(name: string, target: Target, fleet: Fleet): Refus
   if (!fleet.policy.exists) return refuse("NotListed", "no node is adopted without a RollcallConfig");
   // The installer's bootstrap node approves every CSR, so having a Node does not show that a host is wanted.
   if (stateOf(target).state !== "unlisted" || !fleet.hasInventory) return undefined;
+  // Somebody with rights in the cluster made Metal3's Machine, which is as good as a listing.
+  if (fleet.foreignMachines(name).length > 0) return undefined;
   if (unlistedMasters(fleet).some(({ metadata }) => metadata.name === name)) return undefined;
   return refuse("NotListed", `Node ${name} keeps running, and no Host lists it`);
 }
