@@ -3,6 +3,7 @@ import { writeFileSync } from "node:fs";
 import { cpus, totalmem } from "node:os";
 import { parseArgs } from "node:util";
 import { benchAgent, benchResident, benchSizes } from "./agent.ts";
+import { benchBmc } from "./bmc.ts";
 import { benchDayOne } from "./day-one.ts";
 import { benchFleet } from "./fleet.ts";
 import { benchFlood } from "./flood.ts";
@@ -42,6 +43,7 @@ const BENCHMARKS: Record<string, () => Figure[] | Promise<Figure[]>> = {
   handover: benchHandover,
   pools: benchPools,
   inventory: benchInventory,
+  bmc: benchBmc,
   "day-one": benchDayOne,
 };
 

@@ -20,6 +20,7 @@ import { installCommand } from "./install/install.ts";
 import { renderCommand } from "./install/render.ts";
 import { uninstallCommand } from "./install/uninstall.ts";
 import { inventoryCommand } from "./inventory/inventory.ts";
+import { powerCommand } from "./power/power.ts";
 
 /** The commands under the headings of `--help`. */
 const GROUPS: Readonly<Record<string, readonly Command[]>> = {
@@ -39,6 +40,7 @@ const GROUPS: Readonly<Record<string, readonly Command[]>> = {
     replaceCommand(),
     blockCommand(),
     removeCommand(),
+    powerCommand(),
     historyCommand(),
   ],
   "Reach the hosts:": [sshConfigCommand(), haproxyConfigCommand()],

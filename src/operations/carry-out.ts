@@ -32,7 +32,7 @@ export async function carryOut(kube: Kube, proposal: Proposal, listener: Listene
       listener.onWritten?.(item.name);
       return { name: item.name, outcome: outcome[0] };
     },
-    { concurrency: CONCURRENCY },
+    { concurrency: operation.concurrency ?? CONCURRENCY },
   );
   return pMap(
     written,
@@ -77,7 +77,7 @@ async function act(
   }
   const { found, plan } = await retryOnConflict(async () => {
     const latest = await planAgain();
-    for (const write of latest.plan.writes) await makeWrite(kube, latest.found.fleet.machineKind, write);
+    for (const write of latest.plan.writes) await makeWrite(kube, latest.found.fleet.machineKind, write, operation);
     return latest;
   });
   return () => operation.report(kube, found, plan);
@@ -87,6 +87,7 @@ async function act(
 function substanceOf({ steps, writes }: Plan): unknown {
   const objects = writes.flatMap((write): unknown => {
     if (write.do === "decide") return [write.host.metadata.uid, decisionsIn(write)];
+    if (write.do === "power") return [write.host.metadata.uid, write.hardware];
     return write.do === "delete" ? write.object.metadata.uid : [];
   });
   return [steps, objects];

@@ -5,7 +5,7 @@
 import pMap from "p-map";
 import { InputError } from "../api/input-error.ts";
 import { type Found, isKnown, lookUp, neverHeardFrom } from "../diagnosis/read/look-up.ts";
-import type { Author, Plan, Transition } from "../host/transitions/transition.ts";
+import type { Author, Plan, PowerWrite, Transition } from "../host/transitions/transition.ts";
 import type { Kube } from "../kube/client.ts";
 import { whoAmI } from "../kube/who-am-i.ts";
 
@@ -16,6 +16,14 @@ export interface Operation {
   readonly takesUnknown?: boolean;
   /** What is done to a host before its writes, such as draining it. */
   readonly preparations?: readonly Preparation[];
+  /** How many hosts are acted on at one time. Default: `CONCURRENCY`. */
+  readonly concurrency?: number;
+  /** Finds out, once and before any plan is made, what the cluster cannot tell. */
+  gather?(kube: Kube, found: readonly Found[]): Promise<void>;
+  /** Whether a plan needs no question, however many hosts there are. */
+  isRoutine?(plan: Plan): boolean;
+  /** An operation whose plans go to a BMC brings the means to reach it. */
+  switchPower?(kube: Kube, write: PowerWrite): Promise<void>;
   /** The same inputs must give the same plan. */
   plan(found: Found, author: Author): Transition;
   /** Throws if the hosts cannot all be acted on together. */
@@ -49,6 +57,7 @@ export const CONCURRENCY = 32;
 export async function propose(kube: Kube, operation: Operation, names: readonly string[]): Promise<Proposal> {
   const [found, by] = await Promise.all([lookUp(kube, names), whoAmI(kube)]);
   const author = { by, now: kube.transport.serverNow() };
+  await operation.gather?.(kube, found);
   const planned = found.map((one) => ({ one, plan: planFor(one, operation, author) }));
   await operation.check?.(
     kube,

@@ -9,11 +9,15 @@ import type { Decision, Write } from "../host/transitions/transition.ts";
 import { ignoring } from "../kube/api-error.ts";
 import type { Kube } from "../kube/client.ts";
 import { mergePatch } from "../kube/merge-patch.ts";
+import type { Operation } from "./operation.ts";
 
-export async function makeWrite(kube: Kube, machines: MachineKind, write: Write): Promise<void> {
+export async function makeWrite(kube: Kube, machines: MachineKind, write: Write, operation: Operation): Promise<void> {
   switch (write.do) {
     case "decide":
       return writeDecision(kube, write);
+    case "power":
+      if (operation.switchPower === undefined) throw new Error(`${operation.verb} cannot reach a BMC`);
+      return operation.switchPower(kube, write);
     case "record":
       return recordHistory(kube, write.deed);
     case "retire":

@@ -3,6 +3,7 @@ import { mkdir, mkdtemp, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { blocks, commands, PAGES, read } from "../docs/markdown.ts";
+import { LabBmc, PASSWORD } from "../lab/bmc/bmc.ts";
 import { createObjects } from "../lab/cluster/manifests.ts";
 import { bundle, CLI_NODE, startRollcall } from "../lab/cluster/rollcall.ts";
 import { writeFiles } from "../lab/hosts/host-files.ts";
@@ -34,9 +35,10 @@ beforeAll(async () => {
   // Nobody is here to answer a question or to press Ctrl-C, and no host is on its way.
   const rollcall = `#!/bin/sh
     case $1 in
-      install | uninstall | replace | remove) set -- "$@" --yes ;;
+      install | uninstall | replace | remove | power) set -- "$@" --yes ;;
       wait | recover) set -- "$@" --timeout=1s ;;
     esac
+    case $* in "inventory discover"*) exec < password; set -- "$@" --password-stdin --yes ;; esac
     case $* in *--watch*) stop="timeout --foreground --preserve-status 3" ;; esac
     exec $stop ${CLI_NODE} ${bundle("rollcall")} "$@"`;
   await writeFiles(
@@ -52,7 +54,7 @@ beforeAll(async () => {
     digest: `sha256:${"0".repeat(64)}`,
   });
   for (const folder of ["cluster", "gitops"]) await mkdir(join(dir, folder));
-  await setScene();
+  await Promise.all([setScene(), setBmcScene()]);
 });
 afterAll(() => lab?.stop());
 
@@ -68,6 +70,19 @@ async function setScene() {
   await rm(join(hosts.w10.root, "var/lib/rollcall"), { recursive: true });
   const newcomer = await lab.host({ hostname: "w12" });
   await Promise.all([hosts.w09, hosts.w10, newcomer].map((host) => host.register()));
+}
+
+/** What docs/bmc.md starts from. */
+async function setBmcScene() {
+  const bmcs = await Promise.all(
+    ["w21", "w22"].map((hostName) => LabBmc.start({ serial: `SN-${hostName}`, hostName })),
+  );
+  lab.onStop(() => bmcs.forEach((bmc) => bmc.stop()));
+  process.env.NEW_FINGERPRINT = bmcs[0]!.fingerprint;
+  await writeFiles(dir, {
+    "bmcs.txt": `bmc,rack\n${bmcs.map(({ address }) => `${address},r7\n`).join("")}`,
+    password: PASSWORD,
+  });
 }
 
 // These two end by uninstalling, so they come last.

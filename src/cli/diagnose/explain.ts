@@ -20,9 +20,15 @@ export function explainCommand(): Command {
 
 async function run(typed: string, { output }: { output?: DataFormat }, running: Command): Promise<void> {
   const kube = clusterOf(running);
-  const seen = await gather(kube, await lookUpKnown(kube, typed));
+  const found = await lookUpKnown(kube, typed);
+  const seen = await gather(kube, found);
   const findings = explain(seen);
   const blocker = findings.find((finding) => finding.state === "blocked");
+  if (blocker?.reason === "NeverHeardFrom") {
+    const { powerFinding } = await import("../../operations/power-finding.ts");
+    const power = await powerFinding(kube, found);
+    if (power !== undefined) findings.splice(findings.indexOf(blocker) + 1, 0, power);
+  }
   const pool = seen.host?.status?.pool;
   if (blocker !== undefined) process.exitCode = EXIT.waiting;
   if (output !== undefined) return printData({ name: seen.name, pool, findings }, output);

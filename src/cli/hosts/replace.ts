@@ -2,12 +2,14 @@ import { type Command, InvalidArgumentError, Option } from "commander";
 import { parseSerial } from "../../api/hardware.ts";
 import { InputError } from "../../api/input-error.ts";
 import { replacement } from "../../operations/replace.ts";
+import { jumpOption, type JumpOptions } from "../power/options.ts";
 import { command } from "../ui/command.ts";
 import { draining, type DrainOptions, withDrainOptions } from "../ui/drain-options.ts";
 import { operate, withHostSelection } from "../ui/operate.ts";
 import { durationMs } from "../ui/options.ts";
 
-interface ReplaceOptions extends DrainOptions {
+interface ReplaceOptions extends DrainOptions, JumpOptions {
+  readonly powerOff?: boolean;
   readonly serial?: string;
   readonly expires: number;
   readonly force?: boolean;
@@ -21,7 +23,9 @@ export function replaceCommand(): Command {
   ])
     .option("--serial <serial>", "the new hardware's serial (default: the same hardware)", serial)
     .addOption(expires.default(durationMs("24h"), "24h"))
-    .option("--force", "go ahead even if the Node is Ready, or the last replacement's host is still joining");
+    .option("--force", "go ahead even if the Node is Ready, or the last replacement's host is still joining")
+    .option("--power-off", "first force the old hardware off through its BMC, and see that it is off")
+    .addOption(jumpOption());
   return withHostSelection(withDrainOptions(replace)).action(run);
 }
 
@@ -31,12 +35,12 @@ function serial(text: string): string {
   return parsed;
 }
 
-function run(names: string[], options: ReplaceOptions, running: Command): Promise<void> {
+async function run(names: string[], options: ReplaceOptions, running: Command): Promise<void> {
   const { serial: given, expires: expiresMs, force = options.drain } = options;
   if (given !== undefined && names.length !== 1) throw new InputError("--serial is one host's: give one name");
-  return operate(
-    running,
-    names,
-    replacement({ serialOf: () => given, expiresMs, force, preparations: draining(options) }),
-  );
+  if (options.jump !== undefined && !options.powerOff) throw new InputError("--jump is for --power-off");
+  const operation = replacement({ serialOf: () => given, expiresMs, force, preparations: draining(options) });
+  if (!options.powerOff) return operate(running, names, operation);
+  const { replaceWithPowerOff } = await import("../power/power-action.ts");
+  return replaceWithPowerOff(running, names, operation, options);
 }

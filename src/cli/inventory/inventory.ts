@@ -2,6 +2,7 @@ import type { Command } from "commander";
 import { DEFAULT_ADMIT_BY } from "../../api/config.ts";
 import type { Proof } from "../../api/host.ts";
 import { counted } from "../../text/lists.ts";
+import { discoverCommand } from "../power/discover.ts";
 import { clusterOf, command } from "../ui/command.ts";
 import { withConfirmOptions } from "../ui/confirm.ts";
 import { type InventoryOptions, withInventoryOptions } from "../ui/inventory-options.ts";
@@ -43,6 +44,7 @@ export function inventoryCommand(): Command {
     )
     .addCommand(withConfirmOptions(withInventoryOptions(apply)).action(runApply))
     .addCommand(backup.addOption(outputOption("yaml", "json", "csv").default("yaml")).action(runExport))
+    .addCommand(discoverCommand())
     .addCommand(sample.action(() => printLines(SAMPLE)));
 }
 

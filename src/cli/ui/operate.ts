@@ -17,6 +17,16 @@ export interface OperateOptions extends ConfirmOptions {
   readonly selector?: string;
 }
 
+/** Each of the errors has been printed already. */
+export class SomeFailed extends Error {
+  readonly errors: readonly unknown[];
+
+  constructor(message: string, errors: readonly unknown[]) {
+    super(message);
+    this.errors = errors;
+  }
+}
+
 export function withHostSelection(command: Command): Command {
   return withConfirmOptions(
     command.option("-l, --selector <selector>", "the Hosts with these labels, in place of names"),
@@ -52,7 +62,8 @@ export async function operate(
   if (items.length === 1 && only?.plan instanceof Error) throw only.plan;
 
   const plans = items.flatMap(({ plan }) => (hasWrites(plan) ? plan : []));
-  const needsNoQuestion = plans.length === 0 || (names.length === 1 && plans.every(isHarmless));
+  const needsNoQuestion =
+    plans.every((plan) => operation.isRoutine?.(plan)) || (names.length === 1 && plans.every(isHarmless));
   if ((options.dryRun || !needsNoQuestion) && !(await confirm(describeProposal(proposal), options))) return;
 
   let [written, done] = [0, 0];
@@ -70,5 +81,6 @@ export async function operate(
   if (failed.length === 0) return;
   if (items.length === 1) throw failed[0]?.error;
   const who = someOf(failed.map(({ name }) => name));
-  throw new Error(`cannot ${operation.verb} ${failed.length} of ${items.length} hosts: ${who}`);
+  const errors = failed.map(({ error }) => error);
+  throw new SomeFailed(`cannot ${operation.verb} ${failed.length} of ${items.length} hosts: ${who}`, errors);
 }

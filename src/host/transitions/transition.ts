@@ -1,4 +1,5 @@
 /** What an operator's command does to a host. Each transition is pure, and gives a refusal or a list of writes. */
+import type { Bmc } from "../../api/bmc.ts";
 import type { HistorySpec } from "../../api/history.ts";
 import type { Host, HostSpec, Match, RetiredEntry, RetirementCause } from "../../api/host.ts";
 import { isReady, type KubeObject, timestamp } from "../../api/objects.ts";
@@ -22,8 +23,27 @@ export interface Decision {
   readonly spec: HostSpec;
 }
 
+export const POWER_ACTIONS = ["status", "on", "off", "cycle"] as const;
+export type PowerAction = (typeof POWER_ACTIONS)[number];
+
+/** Goes to the host's BMC, and not to the cluster. */
+export interface PowerWrite {
+  readonly do: "power";
+  readonly action: PowerAction;
+  readonly force: boolean;
+  /** Whether Off must be read twice, because the writes that follow rely on it. */
+  readonly mustConfirm?: boolean;
+  readonly host: Host;
+  /** What the BMC must be seen to belong to. */
+  readonly hardware: Pick<Match, "serial" | "uuid">;
+  readonly bmc: Bmc & { readonly certificateFingerprint: string };
+  /** Whether that certificate is then to be recorded as the Host's pin. */
+  readonly isNewPin: boolean;
+}
+
 export type Write =
   | Decision
+  | PowerWrite
   | { readonly do: "record"; readonly deed: Pick<HistorySpec, "host" | "action" | "detail" | "formerName"> }
   | { readonly do: "retire"; readonly retirement: Retirement }
   /** `finalizers` are those that the object keeps, if it is to lose any. */

@@ -4,6 +4,7 @@ import { type KubeObject, timestamp } from "../../api/objects.ts";
 import { NODES } from "../../api/resources.ts";
 import type { Context } from "../../controller/shared/context.ts";
 import { linkedNode } from "../../fleet/fleet.ts";
+import { recordHistory } from "../../history/record.ts";
 import { hardwareOf } from "../../host/proofs.ts";
 import type { Cache } from "../../kube/cache.ts";
 import { retryOnConflict } from "../../kube/retry.ts";
@@ -70,7 +71,7 @@ export class Fencer {
   /** Whatever step is on record, it starts from the checks: only what this replica saw itself counts. */
   async #fence(running: Running, signal: AbortSignal): Promise<void> {
     const { pool, host } = running;
-    const { caches, fleet, isLeading } = this.#ctx;
+    const { kube, caches, fleet, isLeading } = this.#ctx;
     const status = caches.pools.get(pool)?.status;
     const { step = "Intended", since = timestamp(new Date()) } = fenceOf(status, host) ?? {};
     await this.#record(running, { host, step, since });
@@ -81,6 +82,8 @@ export class Fencer {
       await this.#reread(host);
       if (!isDeepStrictEqual(inputs(), checked)) throw new Error(`Host ${host} changed while its BMC was checked`);
       await this.#record(running, { host, step: "Switching", since });
+      const detail = `asked its BMC for ForceOff, to fence it for the pool ${pool}`;
+      await recordHistory(kube, { host, action: "PowerOff", detail, once: since });
       if (!isLeading()) throw new Error("this replica does not hold the lease");
       this.#say(pool, "Fencing", `forcing ${host} off, by the fence of ${since}`);
     };

@@ -2,6 +2,7 @@
 import type { Host } from "../../api/host.ts";
 import { OUT_OF_SERVICE } from "../../api/names.ts";
 import { isReady, type Node } from "../../api/objects.ts";
+import { contestedBy } from "../../host/contest.ts";
 import { mayBeMaster } from "../../host/role.ts";
 import { isBeingReplaced, isBlocked, stateOf } from "../../host/state.ts";
 import { type PoolRole, type Selector, SPREAD_KEYS } from "../api/host-pool.ts";
@@ -25,6 +26,8 @@ export interface Candidate {
   readonly isJoined: boolean;
   /** It gets no new place, since no pod would land there. It keeps the one that it has: every update cordons it. */
   readonly isCordoned: boolean;
+  /** Another key has presented its proof. It is treated as a cordoned host until an operator decides. */
+  readonly isContested: boolean;
   /** Its Node has the taint that says that it is off. */
   readonly isOutOfService: boolean;
   readonly nodeUID: string | undefined;
@@ -43,6 +46,7 @@ export function candidateOf(host: Host, node: Node | undefined): Candidate {
     barred: whyBarred(host, node),
     isJoined: host.status?.phase === "Joined",
     isCordoned: node?.spec?.unschedulable === true,
+    isContested: contestedBy(stateOf({ host })) !== undefined,
     isOutOfService: isOutOfService(node),
     nodeUID: node?.metadata.uid,
     health: isReady(node) ? { state: "up" } : { state: "down", since, isUpdating: isUpdating(node) },

@@ -62,7 +62,7 @@ export function reviewMembers({ pool, members, hosts, takenAsFenced, delays, now
     const place = { ...seat, ...(nodeUID && { nodeUID }) };
     const health = host?.health;
     if (health?.state === "up") {
-      incumbents.push({ member: place, domain, standing: host?.isCordoned ? "cordoned" : "up" });
+      incumbents.push({ member: place, domain, standing: host?.isCordoned || host?.isContested ? "cordoned" : "up" });
       continue;
     }
     const downSince = hasResumed ? timestamp(now) : (recorded ?? notAfter(now, health?.since));
@@ -76,7 +76,8 @@ export function reviewMembers({ pool, members, hosts, takenAsFenced, delays, now
       continue;
     }
     const isOverdue = isDue && !isPaused;
-    const mayGo = !needsFence || member.state !== "Active" || takenAsFenced?.has(member.host) || isFenced(pool, place, host);
+    const mayGo =
+      !needsFence || member.state !== "Active" || takenAsFenced?.has(member.host) || isFenced(pool, place, host);
     if (isOverdue && !mayGo) unfenced.push(member.host);
     incumbents.push({ member: { ...place, downSince }, domain, standing: isOverdue && mayGo ? "overdue" : "down" });
     if (!isDue) nextDeadline = Math.min(deadline, nextDeadline ?? Infinity);

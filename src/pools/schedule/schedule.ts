@@ -89,6 +89,7 @@ function whyUnavailable(host: Candidate, taken: ReadonlySet<string>): string | u
   if (!host.isJoined) return "not joined";
   if (host.health.state === "down") return "not Ready";
   if (host.isOutOfService) return "out of service";
+  if (host.isContested) return "contested";
   return host.isCordoned ? "cordoned" : undefined;
 }
 
@@ -138,7 +139,9 @@ function shortfall(
   const causes = new Map<string, number>();
   const note = (cause: string) => causes.set(cause, (causes.get(cause) ?? 0) + 1);
   for (const host of hosts) {
-    if (own.get(host.name) === "Standby" && host.isCordoned && roster.lacks("Active") > 0) note("a cordoned standby");
+    const isHeldBack = own.get(host.name) === "Standby" && roster.lacks("Active") > 0;
+    if (isHeldBack && (host.isCordoned || host.isContested))
+      note(`a ${host.isCordoned ? "cordoned" : "contested"} standby`);
     if (own.has(host.name) || !matches(role.selector, host)) continue;
     note(seated.has(host.name) ? "in another role" : (whyUnavailable(host, taken) ?? whyNotSpread(role, host)));
   }

@@ -1,0 +1,27 @@
+import type { Command } from "commander";
+import { command } from "../ui/command.ts";
+import { withInventoryOptions } from "../ui/inventory-options.ts";
+import { checked } from "../ui/options.ts";
+import { type DiscoverOptions, jumpOption } from "./options.ts";
+
+// Basic authentication ends the name at its first colon.
+const username = checked((text) => (/^[^:\p{C}]+$/u.test(text) ? text : undefined), "a name with no colon in it");
+
+export function discoverCommand(): Command {
+  const discover = command(
+    "discover [addresses...]",
+    "Print an inventory of the hosts behind these BMCs, with no cluster",
+    [
+      "rollcall inventory discover 192.0.2.11 192.0.2.12 --username rollcall > hosts.csv",
+      "rollcall inventory discover --from bmcs.csv --username rollcall --password-stdin --yes < password > hosts.csv",
+    ],
+  )
+    .option("--from <file>", "one address to a line, or an inventory with a bmc column, whose other columns are kept")
+    .requiredOption("--username <name>", "the account on the BMCs", username)
+    .option("--password-stdin", "read its password from standard input, and not from a prompt")
+    .option("-y, --yes", "trust the certificates that the BMCs present, without asking")
+    .addOption(jumpOption());
+  return withInventoryOptions(discover).action(async (addresses: string[], options: DiscoverOptions) =>
+    (await import("./discover-action.ts")).discover(addresses, options),
+  );
+}

@@ -1,0 +1,149 @@
+/** One command's dealings with BMCs: what it must know before it plans, and the switching that it then does. */
+import { isDeepStrictEqual } from "node:util";
+import type { Bmc } from "../api/bmc.ts";
+import { type Host, HOSTS } from "../api/host.ts";
+import { recordHistory } from "../history/record.ts";
+import type { Target } from "../host/state.ts";
+import type { PowerWrite } from "../host/transitions/transition.ts";
+import type { Kube } from "../kube/client.ts";
+import { retryOnConflict } from "../kube/retry.ts";
+import { asResult, BmcError } from "../redfish/bmc-error.ts";
+import type { RedfishClient } from "../redfish/client.ts";
+import { type Credentials, readCredentials } from "../redfish/credentials.ts";
+import { addressOf, secretOf, withRemedy } from "../redfish/host-bmc.ts";
+import { checkIdentity } from "../redfish/identity.ts";
+import { routeVia } from "../redfish/jump.ts";
+import { type Access, Logins } from "../redfish/logins.ts";
+import { presentedFingerprint } from "../redfish/pinned-tls.ts";
+import { type ResetType, SWITCH_TIMEOUT_MS, switchPower } from "../redfish/power.ts";
+import { inParallel } from "../runtime/parallel.ts";
+
+export interface SwitchSettings {
+  /** A jump host, as `[USER@]HOST[:PORT]`. */
+  readonly jump?: string | undefined;
+  /** The certificate to trust, in place of the pinned one. */
+  readonly fingerprint?: string | undefined;
+  /** For each change of state. */
+  readonly timeoutMs?: number | undefined;
+}
+
+export class BmcSwitch {
+  readonly #settings: SwitchSettings;
+  readonly #logins: Logins;
+  /** By Host name, with the `spec.bmc` from which each was made. */
+  readonly #prepared = new Map<string, { bmc: Bmc | undefined; access: Access | BmcError }>();
+  readonly #seen = new Map<string, string[]>();
+
+  constructor(settings: SwitchSettings) {
+    this.#settings = settings;
+    this.#logins = new Logins(routeVia(settings.jump));
+  }
+
+  get width(): number {
+    return this.#logins.width;
+  }
+
+  /** Reads the Secrets, and shakes hands with each BMC that has no pin. It sends no password. */
+  async prepare(kube: Kube, targets: readonly Target[]): Promise<void> {
+    const { route } = this.#logins;
+    const secrets = new Map<string, Promise<Credentials>>();
+    const accessTo = async (bmc: Bmc | undefined): Promise<Access> => {
+      const [address, secret] = [addressOf(bmc), secretOf(bmc)];
+      const reading = secrets.get(secret) ?? readCredentials(kube, secret);
+      secrets.set(secret, reading);
+      const credentials = await reading;
+      const known = this.#settings.fingerprint ?? bmc?.certificateFingerprint;
+      return { address, credentials, pin: known ?? (await presentedFingerprint(address, route)) };
+    };
+    const prepareOne = async ({ name, host }: Target) => {
+      const bmc = host?.spec?.bmc;
+      this.#prepared.set(name, { bmc, access: await accessTo(bmc).catch(asResult) });
+    };
+    await inParallel(targets, prepareOne, route.width);
+  }
+
+  /** The Host's `spec.bmc` with the certificate to trust, or why its BMC cannot be used. */
+  trusted(name: string, host: Host | undefined): PowerWrite["bmc"] | Error {
+    const { bmc, access } = this.#prepared.get(name) ?? {};
+    if (access instanceof BmcError) return forOperator(access, name, bmc);
+    if (bmc === undefined || access === undefined || !isDeepStrictEqual(bmc, host?.spec?.bmc)) {
+      return new Error("its spec.bmc has changed");
+    }
+    return { ...bmc, certificateFingerprint: access.pin };
+  }
+
+  /** Sentences that say what the host's BMC reported. */
+  seen(name: string): string[] {
+    return this.#seen.get(name) ?? [];
+  }
+
+  async carryOut(kube: Kube, write: PowerWrite): Promise<void> {
+    const { name } = write.host.metadata;
+    // The writes after this one may have met a conflict, and be tried again.
+    if (this.#seen.has(name)) return;
+    try {
+      const access = this.#prepared.get(name)?.access;
+      if (access === undefined || access instanceof BmcError) throw new Error(`the BMC of ${name} was not prepared`);
+      this.#seen.set(name, await this.#logins.use(access, (client) => this.#work(kube, client, write)));
+    } catch (error) {
+      throw forOperator(asResult(error), name, write.bmc);
+    }
+  }
+
+  async #work(kube: Kube, client: RedfishClient, write: PowerWrite): Promise<string[]> {
+    const { action, force, host, hardware, isNewPin, mustConfirm } = write;
+    const { name } = host.metadata;
+    const lines: string[] = [];
+    if (action === "status" || isNewPin) {
+      const system = await client.system(await client.onlySystemPath());
+      const stranger = checkIdentity(hardware, system);
+      // The certificate of another host's BMC must not become this one's pin.
+      if (stranger?.reason === "WrongHardware") throw stranger;
+      if (isNewPin) await recordPin(kube, write);
+      if (action === "status") lines.push(`${name} is ${system.power}.`, ...(stranger ? [doubt(stranger, write)] : []));
+    }
+    const off: ResetType = force ? "ForceOff" : "GracefulShutdown";
+    for (const type of { status: [], on: ["On" as const], off: [off], cycle: [off, "On" as const] }[action]) {
+      let recording: Promise<void> | undefined;
+      const beforeReset = () => (recording ??= recordSwitch(kube, name, type));
+      const { timeoutMs = SWITCH_TIMEOUT_MS } = this.#settings;
+      const wasSent = await switchPower(client, {
+        type,
+        expected: hardware,
+        timeoutMs,
+        confirm: mustConfirm,
+        beforeReset,
+      });
+      lines.push(`${name} ${wasSent ? "is" : "was already"} ${type === "On" ? "On" : "Off"}.`);
+    }
+    return isNewPin ? [...lines, `Pinned the certificate of its BMC.`] : lines;
+  }
+}
+
+function forOperator(error: BmcError, name: string, bmc: Bmc | undefined): BmcError {
+  return new BmcError(error.reason, withRemedy(error, name, bmc));
+}
+
+function doubt(error: BmcError, { host, bmc }: PowerWrite): string {
+  return `It cannot be switched: ${withRemedy(error, host.metadata.name, bmc)}`;
+}
+
+function recordPin(kube: Kube, { host, bmc }: PowerWrite): Promise<void> {
+  const { name, uid } = host.metadata;
+  return retryOnConflict(async () => {
+    const live = await kube.get(HOSTS, { name });
+    if (live === undefined || live.metadata.uid !== uid || !isDeepStrictEqual(live.spec?.bmc, host.spec?.bmc)) {
+      throw new Error(`${name} changed meanwhile, so nothing was done: run the command again`);
+    }
+    await kube.patch(HOSTS, live.metadata, { spec: { bmc: { certificateFingerprint: bmc.certificateFingerprint } } });
+  });
+}
+
+/** The entry comes first, so that no switch goes unrecorded, and so it says only what was asked. */
+function recordSwitch(kube: Kube, host: string, type: ResetType): Promise<void> {
+  return recordHistory(kube, {
+    host,
+    action: type === "On" ? "PowerOn" : "PowerOff",
+    detail: `asked its BMC for ${type}`,
+  });
+}
