@@ -27,37 +27,36 @@ async function asKubelet<T>(disk: Disk, task: (kube: Kube, nodeName: string) => 
   return task(kube, nodeName).finally(() => kube.transport.close());
 }
 
+function isRefused(kube: Kube, name: string, signal: AbortSignal): Promise<boolean> {
+  return kube.create(NODES, { metadata: { name } }, { dryRun: true, signal }).then(() => false, isRevoked);
+}
+
 /** The controller lifts a cut-off once it has seen the new certificate, and the API server follows within a second. */
 export async function awaitWriteAccess({ disk, signal }: Attempt): Promise<void> {
   const giveUp = deadline(WRITE_ACCESS.atMostMs, signal);
   await asKubelet(disk, async (kube, name) => {
-    const isRefused = () =>
-      kube.create(NODES, { metadata: { name } }, { dryRun: true, signal }).then(() => false, isRevoked);
-    while (!giveUp.aborted && (await isRefused())) await sleep(WRITE_ACCESS.lookEveryMs, giveUp);
+    while (!giveUp.aborted && (await isRefused(kube, name, signal))) await sleep(WRITE_ACCESS.lookEveryMs, giveUp);
   });
 }
 
 /**
- * Calls back whenever the host's Node is found to be gone, which is how a cut-off shows on the host. The check-in that
- * follows is refused until the block is undone, and so learns of that at once. Never rejects.
+ * Calls back whenever the host is found to be cut off. The check-in that follows is refused until the block is undone,
+ * and so learns of that at once. Never rejects.
  */
-export async function followOwnNode(disk: Disk, signal: AbortSignal, onGone: () => Promise<void>): Promise<void> {
-  let wasThere = false;
+export async function followOwnNode(disk: Disk, signal: AbortSignal, onCutOff: () => Promise<void>): Promise<void> {
+  // A cut-off always deletes the Node, so one idle watch is enough to notice it.
   const watch = async (kube: Kube, name: string) => {
-    // It may have been deleted between two watches.
-    if (wasThere && (await kube.get(NODES, { name }, { notOlderThan: "0", signal })) === undefined) return true;
-    const options = { fieldSelector: `metadata.name=${name}`, resourceVersion: "0", signal };
-    for await (const { type } of kube.watch(NODES, { ...options, timeoutSeconds: Math.ceil(jitter(WATCH_SECONDS)) })) {
-      if (type === "DELETED") return true;
-      wasThere ||= type === "ADDED";
-    }
-    return false;
+    const node = await kube.get(NODES, { name }, { notOlderThan: "0", signal });
+    if (node === undefined && (await isRefused(kube, name, signal))) return "cut off";
+    const timeoutSeconds = Math.ceil(jitter(WATCH_SECONDS));
+    const options = { fieldSelector: `metadata.name=${name}`, resourceVersion: "0", timeoutSeconds, signal };
+    for await (const { type } of kube.watch(NODES, options)) if (type === "DELETED") break;
+    return "look again";
   };
   for (let failures = 0; !signal.aborted; await sleep(backoffMs(failures, RETRY), signal)) {
-    const isGone = await asKubelet(disk, watch).catch(() => undefined);
-    failures = isGone === undefined ? failures + 1 : 0;
-    if (!isGone) continue;
-    wasThere = false;
-    await onGone();
+    // The agent's check-ins report whatever keeps it from the API server.
+    const outcome = await asKubelet(disk, watch).catch(() => undefined);
+    failures = outcome === "look again" ? 0 : failures + 1;
+    if (outcome === "cut off") await onCutOff();
   }
 }
