@@ -90,6 +90,23 @@ describe("a running node", () => {
   });
 });
 
+test("--prune removes what has left the file, after a question, and no Host that came from elsewhere", async () => {
+  const row = { name: "w01", serial: "SN01", role: "Infra", rack: "r1", labels: "disk=ssd", taints: "gpu:NoSchedule" };
+  await apply("name,serial\ngone1,SN11\n");
+  await lab.list("byhand", {});
+  const names = async () => (await lab.admin.list(HOSTS)).map(({ metadata }) => metadata.name);
+  expect(await apply(csv(row), "--prune")).toMatchObject({
+    exitCode: 2,
+    stdout: expect.stringContaining("To remove gone1"),
+  });
+  expect(await apply("name,serial\n", "--prune", "--yes")).toMatchObject({ exitCode: 2 });
+  expect(await names()).toEqual(["byhand", "gone1", "w01"]);
+  expect(await apply(csv(row), "--prune", "--yes")).toMatchObject({ exitCode: 0 });
+  expect(await names()).toEqual(["byhand", "w01"]);
+  await lab.admin.delete(`${HOSTS}/byhand`);
+  await lab.admin.request("DELETE", RETIREMENTS);
+});
+
 describe("a backup", () => {
   async function emptyCluster() {
     await lab.controller.process.stop();

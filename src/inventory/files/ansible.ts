@@ -39,7 +39,6 @@ export function ansibleListing(document: Mapping, file: string, container = "YAM
     if (parent !== undefined) group.parents.add(parent);
     const variables = dig(body, "vars");
     if (isMapping(variables)) group.variables.push(variables);
-    for (const [child, its] of entriesOf(dig(body, "children"))) addGroup(child, its, group);
     for (const [pattern, own] of entriesOf(Array.isArray(body) ? body : dig(body, "hosts"))) {
       for (const host of expanded(pattern.replace(/^([^:]*|.*\][^:]*):\d+$/, "$1"))) {
         spend(1);
@@ -49,9 +48,12 @@ export function ansibleListing(document: Mapping, file: string, container = "YAM
         if (isMapping(own)) member.variables.push(own);
       }
     }
+    for (const [child, its] of entriesOf(dig(body, "children"))) addGroup(child, its, group);
     return group;
   }
-  const { _meta: meta, ...top } = isMapping(document["hosts"]) ? { all: document } : (document as Record<string, unknown>);
+  const { _meta: meta, ...top } = isMapping(document["hosts"])
+    ? { all: document }
+    : (document as Record<string, unknown>);
   const all = addGroup("all", { hosts: dig(meta, "hostvars") });
   for (const [name, body] of Object.entries(top)) addGroup(name, body);
 
@@ -80,7 +82,8 @@ function depthsBelow(all: Group, file: string): (group: Group) => number {
   function depthOf(group: Group, steps = 0): number {
     if (steps > MAX_GROUP_DEPTH) throw new InputError(`${file}: the group "${group.name}" is among its own children`);
     const depth =
-      depths.get(group) ?? 1 + [...group.parents].reduce((most, parent) => Math.max(most, depthOf(parent, steps + 1)), 0);
+      depths.get(group) ??
+      1 + [...group.parents].reduce((most, parent) => Math.max(most, depthOf(parent, steps + 1)), 0);
     depths.set(group, depth);
     return depth;
   }
