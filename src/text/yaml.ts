@@ -75,7 +75,9 @@ export function yamlDocuments(text: string, file: string): unknown[] {
     const hint = text.includes("\u00a0") ? "; the file has no-break spaces, which YAML does not take for spaces" : "";
     // A password that starts with "*" or "!" is taken for an alias or a tag, which the parser names.
     const reason = error.reason.replace(/(?<=\b(alias|tag|handle|characters:)) [^a-z].*/s, "");
-    throw new InputError(`${file} is not valid YAML: line ${(error.mark?.line ?? 0) + 1}: ${reason}${hint}`);
+    throw new InputError(
+      `${file} is not valid ${/\.json$/i.test(file) ? "JSON" : "YAML"}: line ${(error.mark?.line ?? 0) + 1}: ${reason}${hint}`,
+    );
   }
 }
 

@@ -239,7 +239,7 @@ ansible_password=hunter2
 });
 
 describe("a workbook", () => {
-  function workbook(sheets, bookType = "xlsx", change = (_) => {}) {
+  function workbook(sheets, bookType = "xlsx", change = (sheets) => sheets) {
     const book = utils.book_new();
     for (const [name, rows] of Object.entries(sheets)) utils.book_append_sheet(book, utils.aoa_to_sheet(rows), name);
     change(book.Sheets);
@@ -285,6 +285,7 @@ describe("a sheet or a list", () => {
     ["UTF-16 YAML", Buffer.from("\uFEFFhosts:\r\n  - { name: a1, serial: S1 }\r\n", "utf16le"), ["a1 S1"]],
     ["the parts' serials", `Host,Serial (Disk 1),Disk Serial,Serial,MAC (BMC)\na1,D1,D2,S1,${BMC_MAC}\n`, ["a1 S1"]],
     ["a group above its headings", `,Server,iDRAC,\nHost,Serial,User,MAC\na1,S1,root,${BMC_MAC}\n`, ["a1 S1"]],
+    ["a title that mentions disks", ",Servers with SSDs\nPos,Host,Serial\n1,a1,S1\n", ["a1 S1"]],
     ["a second table", "name,serial\na1,S1\n\nRack,Serial,Host\nr2,S2,a2\n", ["a1 S1", "a2 S2 r2"]],
     ["a title that looks like YAML", "Order: 4711\nname,serial\na1,S1\n", ["a1 S1"]],
     ["masters and workers", "masters: [{ name: a1 }]\nworkers: [{ name: a2 }]\n", ["a1", "a2"]],

@@ -18,6 +18,7 @@ export async function readListing(bytes: Buffer, request: Request): Promise<List
     return readWorkbook(bytes, request);
   }
   const text = decodeText(bytes);
+  if (!/\S/.test(text)) throw new InputError(`${request.file} is empty`);
   const reader = readerOf(text.slice(0, 64 * 1024), request.file);
   if (request.sheets.length > 0 && reader !== readDocuments) {
     throw new InputError(`${request.file} has no sheets, so --sheet does not apply`);

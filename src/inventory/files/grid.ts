@@ -54,16 +54,18 @@ export function gridRecords(
 ): Omit<Listing, "container"> {
   const records: FileRecord[] = [];
   const skipped: string[] = [];
+  const mainHeadings = headingsOf(header.headings, grid[header.index - 1], request);
   let headings: readonly string[] | undefined;
   for (const [index, row] of grid.entries()) {
     const place = `row ${index + 1}`;
     const cells = row.map(cellText);
     const filled = cells.filter(Boolean).length;
     if (filled === 0) continue;
-    const isRepeat = header.headings.every((heading, at) => heading === (cells[at] ?? ""));
-    if (isRepeat || identifiesHosts(cells, request)) {
-      if (index <= header.index || !isRepeat) headings = headingsOf(cells, grid[index - 1]?.map(cellText) ?? []);
-      else if (headings?.some((heading, at) => !heading.endsWith(cells[at] ?? ""))) headings = headingsOf(cells, []);
+    if (header.headings.every((heading, at) => heading === (cells[at] ?? ""))) {
+      headings = mainHeadings;
+    } else if (identifiesHosts(cells, request)) {
+      const followsHost = records.at(-1)?.place === `row ${index}`;
+      headings = headingsOf(cells, followsHost ? [] : grid[index - 1], request);
     } else if (headings === undefined) {
       if (filled > 1) skipped.push(`${place}, which is above the header`);
     } else if (isComment(cells, filled === 1 || request.columnOf(headings[0] ?? "") === request.key)) {
@@ -81,12 +83,14 @@ function isComment([first = ""]: readonly string[], mayBe: boolean): boolean {
 }
 
 /** A heading such as "iDRAC" in the row above spans the columns up to the next, and makes "MAC" below it the BMC's. */
-function headingsOf(cells: readonly string[], above: readonly string[]): string[] {
+function headingsOf(cells: readonly string[], above: readonly string[] = [], { key, columnOf }: Request): string[] {
   const counts = new Map<string, number>();
+  // A title may mention disks too, but it starts at or before the hosts' names.
+  const groups = above.map(cellText);
+  const isTitle = groups.findLastIndex(Boolean) <= cells.findIndex((cell) => columnOf(cell) === key);
   let group = "";
   return cells.map((cell, at) => {
-    // The first cell of that row may be a title that happens to mention disks.
-    if (at > 0 && above[at]) group = above[at];
+    if (!isTitle && groups[at]) group = groups[at];
     const heading = cell !== "" && PART.test(group) ? `${group} ${cell}` : cell;
     const count = (counts.get(heading) ?? 0) + 1;
     counts.set(heading, count);

@@ -35,6 +35,7 @@ export const SOURCES: readonly Source[] = [
     columns: { name: ["hostname", "inventory_hostname"] },
     isOpen: true,
     type: { fields: ["inventory_hostname"], isNot: /^(localhost|127\.0\.0\.1)$/ },
+    noName: /\{\{/,
   },
   {
     // agent-config.yaml, nodes-config.yaml, install-config.yaml, and a ClusterInstance.
@@ -45,7 +46,11 @@ export const SOURCES: readonly Source[] = [
   },
   {
     title: "MAAS machines",
-    signs: [["system_id", "resource_uri"], ["system_id", "hardware_info"], ["system_id", "boot_interface"]],
+    signs: [
+      ["system_id", "resource_uri"],
+      ["system_id", "hardware_info"],
+      ["system_id", "boot_interface"],
+    ],
     columns: {
       name: ["hostname", "fqdn"],
       serial: ["hardware_info.system_serial"],
@@ -56,13 +61,18 @@ export const SOURCES: readonly Source[] = [
   },
   {
     title: "Dell OpenManage devices",
-    signs: [["DeviceServiceTag"], ["DeviceManagement"], ["Identifier", "Model", "Power State"], ["Service Tag", "Health State"]],
+    signs: [
+      ["DeviceServiceTag"],
+      ["DeviceManagement"],
+      ["Identifier", "Model", "Power State"],
+      ["Service Tag", "Health State"],
+    ],
     columns: {
       name: ["Host Name", "DeviceName", "Name"],
       serial: ["DeviceServiceTag", "Service Tag", "Identifier"],
       chassis: ["ChassisServiceTag"],
     },
-    type: { fields: ["Type", "Device Type"], is: /^(1000|server|compute)$/i },
+    type: { fields: ["Type", "Device Type"], is: /^(1000(\.0)?|server|compute)$/i },
     noName: /^idrac-|^[\d.]+$/i,
   },
   {
