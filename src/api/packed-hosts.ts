@@ -15,6 +15,9 @@ export const PACKED_HOSTS = `${GROUP}/packed-hosts`;
 /** Its value is a JSON list of Hosts. */
 export const PACKED_KEY = "hosts.json.gz";
 
+/** The Secrets' names begin with this, and it is the name of the roles that the controller has for unpacking them. */
+export const PACKS_NAME = "rollcall-packed-hosts";
+
 export const PACKS = namespaced<KubeObject & { data?: Record<string, string> }>("v1", "Secret");
 
 /** While there are any, the inventory is incomplete, so nobody is admitted or adopted. */

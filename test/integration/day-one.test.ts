@@ -12,7 +12,13 @@ import { becomeNode } from "../lab/stand-ins/other-approver.ts";
 import { eventually } from "../lab/support/eventually.ts";
 
 const LISTED = 150;
+const BACKED_UP_PIN = {
+  keyFingerprint: `SHA256:${"A".repeat(43)}`,
+  admittedBy: "Serial",
+  admittedAt: "2026-01-01T00:00:00Z",
+};
 const REVOKED = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies/rollcall-revoked";
+const UNPACKING_ROLE = "/apis/rbac.authorization.k8s.io/v1/clusterroles/rollcall-packed-hosts";
 
 let lab: Rollcall;
 let folder: string;
@@ -21,13 +27,23 @@ let objects: Json[];
 beforeAll(async () => {
   lab = new Rollcall(await startCluster({ version: "1.30" }));
   const dir = await mkdtemp(join(lab.cluster.dir, "site-"));
-  const rows = Array.from({ length: LISTED }, (_, index) => `w${index},SN${1000 + index},Infra\n`);
+  const items = Array.from({ length: LISTED }, (_, index) => ({
+    apiVersion: "rollcall.internal/v1alpha1",
+    kind: "Host",
+    metadata: { name: `w${index}` },
+    spec: {
+      role: "Infra",
+      match: { serial: `SN${1000 + index}` },
+      bmc: { address: `redfish://bmc${index}.example.test` },
+    },
+    ...(index === 0 && { status: BACKED_UP_PIN }),
+  }));
   await writeFiles(dir, {
     "install-config.yaml": "platform: {none: {}}\nnetworking: {machineNetwork: [{cidr: 10.1.0.0/16}]}\n",
     "agent-config.yaml": "kind: AgentConfig\n",
-    "hosts.csv": `name,serial,role\n${rows.join("")}`,
+    "hosts.json": JSON.stringify({ apiVersion: "v1", kind: "List", items }),
   });
-  expect(await lab.cli("render", `--dir=${dir}`, `--inventory=${dir}/hosts.csv`, "--lock-nodes")).toMatchObject({
+  expect(await lab.cli("render", `--dir=${dir}`, `--inventory=${dir}/hosts.json`, "--lock-nodes")).toMatchObject({
     exitCode: 0,
   });
   folder = join(dir, "uploaded");
@@ -59,12 +75,33 @@ test("a controller that starts between the installer's passes adopts nobody befo
   expect(await lab.admin.list(HOSTS)).toEqual([]);
 
   await createObjects(lab.admin, waiting);
-  expect(await early.agent("once", "--timeout=50").exited).toMatchObject({ exitCode: 0 });
+  expect(await early.agent("once", "--timeout=20").exited).toMatchObject({ exitCode: 0 });
   expect(await lab.admin.list(HOSTS)).toHaveLength(LISTED);
   expect(await lab.hostObject(`w${LISTED - 1}`)).toMatchObject({
     spec: { role: "Infra", match: { serial: early.serial } },
     status: { admittedBy: "Adoption" },
   });
+});
+
+test("the Hosts have their BMCs and a backup's pin, and the controller has given up the right that this took", async () => {
+  expect(await lab.hostObject("w0")).toMatchObject({
+    spec: { bmc: { address: "redfish://bmc0.example.test" } },
+    status: BACKED_UP_PIN,
+  });
+  const controller = lab.cluster.clientFor({ token: await lab.cluster.serviceAccountToken("rollcall", "controller") });
+  lab.onStop(() => controller.close());
+  const host = {
+    apiVersion: "rollcall.internal/v1alpha1",
+    kind: "Host",
+    metadata: { name: "x" },
+    spec: { bmc: { address: "redfish://x.example.test" } },
+  };
+  await eventually(() =>
+    expect(controller.create(`${HOSTS}?dryRun=All`, host)).rejects.toThrow("may not change spec.bmc"),
+  );
+  await expect(controller.patch(CONFIG, { spec: { admitBy: ["MAC"] } })).rejects.toThrow("403");
+  const rules = [{ apiGroups: ["rollcall.internal"], resources: ["rollcallconfigs"], verbs: ["patch"] }];
+  await expect(controller.patch(UNPACKING_ROLE, { rules })).rejects.toThrow("403");
 });
 
 test("a listed host joins and gets its role, a stranger is refused, and doctor finds the policies enforced", async () => {
@@ -101,7 +138,7 @@ test("a later install keeps the controller's lists, and removes the packed inven
   await lab.controller.process.stop();
   const before = await lists();
   expect((await lab.cli("install")).stdout).toMatch(/delete Secret rollcall\/rollcall-packed-hosts-1[^]*Installed/);
-  expect(await lab.admin.get("/apis/rbac.authorization.k8s.io/v1/clusterroles/rollcall-packed-hosts")).toBeUndefined();
+  expect(await lab.admin.get(UNPACKING_ROLE)).toBeUndefined();
   expect(await lists()).toEqual(before);
 });
 

@@ -3,9 +3,13 @@ import { gunzipSync } from "node:zlib";
 import { CONFIGS } from "../../api/config.ts";
 import { type Host, HOSTS } from "../../api/host.ts";
 import { CONFIG_NAME, NAMESPACE } from "../../api/names.ts";
-import { PACKED_HOSTS, PACKED_KEY, PACKS, pendingPacks } from "../../api/packed-hosts.ts";
+import { PACKED_HOSTS, PACKED_KEY, PACKS, PACKS_NAME, pendingPacks } from "../../api/packed-hosts.ts";
+import { clusterScoped } from "../../api/resources.ts";
+import { ignoring } from "../../kube/api-error.ts";
 import { inParallel } from "../../runtime/parallel.ts";
 import type { Context } from "../shared/context.ts";
+
+const CLUSTER_ROLES = clusterScoped("rbac.authorization.k8s.io/v1", "ClusterRole");
 
 export function reconcilePackedHosts(ctx: Context): void {
   const queue = ctx.queue("packed-hosts", 1, () => unpack(ctx));
@@ -21,6 +25,8 @@ async function unpack(ctx: Context): Promise<void> {
   for (const name of packs) await inParallel(await hostsIn(ctx, name), (host) => create(ctx, host));
   const metadata = { annotations: { [PACKED_HOSTS]: null } };
   caches.config.remember(await kube.patch(CONFIGS, { name: CONFIG_NAME }, { metadata }));
+  // Emptied and not deleted, because the installer would create it again.
+  await kube.patch(CLUSTER_ROLES, { name: PACKS_NAME }, { rules: [] }).catch(ignoring(404));
 }
 
 async function hostsIn({ kube }: Context, name: string): Promise<Host[]> {

@@ -2,6 +2,7 @@
 import { BMC_NAMESPACE } from "../../api/bmc.ts";
 import { CONTROLLER_NAME, GROUP, POLICIES } from "../../api/names.ts";
 import type { Manifest } from "./manifest.ts";
+import { MAY_UNPACK } from "./packed-hosts.ts";
 import { policyWithBinding } from "./policy.ts";
 import { controllerSubject, grant, rule } from "./rbac.ts";
 
@@ -21,8 +22,10 @@ export function bmcPolicy(namespace: string): Manifest[] {
     callers: `request.userInfo.username == 'system:serviceaccount:${namespace}:${CONTROLLER_NAME}'`,
     failurePolicy: "Fail",
     validations: {
+      // The Hosts of a packed inventory are the operator's, although the controller creates them.
       "the controller may not change spec.bmc": `
-        oldObject == null ? !object.?spec.?bmc.hasValue() : object.?spec.?bmc == oldObject.?spec.?bmc`,
+        oldObject == null ? !object.?spec.?bmc.hasValue() || ${MAY_UNPACK} :
+        object.?spec.?bmc == oldObject.?spec.?bmc`,
     },
   });
 }
