@@ -58,7 +58,7 @@ const IMPURE: Record<string, string[]> = {
   "src/controller/telemetry": [...CONTROLLER, "src/diagnosis", "src/pools/{api,schedule}"],
   "src/controller/shared": [...CONTROLLER, "src/controller/telemetry"],
   "src/controller/{reconcilers,seed}": CONTROLLER_BASE,
-  "src/controller/join": [...CONTROLLER_BASE, "src/controller/reconcilers"],
+  "src/controller/join": [...CONTROLLER_BASE, "src/{host/transitions,operations}", "src/controller/reconcilers"],
   "src/controller": [...CONTROLLER, "src/controller/**", "src/pools/controller"],
   "src/pools/controller": [...CONTROLLER_BASE, ...POOLS, "src/pools/{fencing,schedule,services}", "src/redfish"],
   "src/cli/{ui,install,diagnose,access,power}": COMMANDS,
@@ -66,7 +66,8 @@ const IMPURE: Record<string, string[]> = {
   "src/cli": [...COMMANDS, "src/cli/**"],
   "agent/host": AGENT,
   "agent/discover": [...AGENT, "agent/host"],
-  "agent/join": [...AGENT, "agent/{host,discover}"],
+  "agent/tpm": [...AGENT, "agent/host"],
+  "agent/join": [...AGENT, "agent/{host,discover,tpm}"],
   agent: [...AGENT, "agent/**"],
 };
 

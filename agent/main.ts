@@ -13,6 +13,7 @@ import { Progress, SetupError } from "./host/progress.ts";
 import type { Afterwards } from "./join/join.ts";
 import { register } from "./join/register.ts";
 import { reportHardware } from "./join/report-hardware.ts";
+import { HostTpm } from "./tpm/host-tpm.ts";
 
 const USAGE = `Usage: agent.js [--root DIR] COMMAND
 
@@ -20,7 +21,7 @@ const USAGE = `Usage: agent.js [--root DIR] COMMAND
   once [--timeout SECONDS]   register once (default: 60 seconds)
   run                        register, then follow changes and check in daily
 
---root prefixes every file under /etc, /run, /var and /sys/class/dmi.
+--root prefixes every file under /etc, /run, /var and /sys/class/dmi, and /dev/tpmrm0.
 ROLLCALL_LOG_LEVEL is error, warn or info (the default).
 Exit codes: 0 done, 1 failed, 2 wrong usage, 3 still waiting or refused.`;
 
@@ -41,7 +42,8 @@ async function main(): Promise<number> {
   if (values.help) return print(USAGE);
   if (timeoutMs === undefined) return wrongUsage(`--timeout is "${values.timeout}", not a number of seconds`);
   const command = positionals.join(" ");
-  if (command === "facts") return printFacts(disk);
+  const tpm = new HostTpm(disk, log);
+  if (command === "facts") return printFacts(disk, tpm).finally(() => tpm.stop());
   if (command !== "once" && command !== "run")
     return wrongUsage(command ? `unknown command "${command}"` : "no command");
 
@@ -53,19 +55,34 @@ async function main(): Promise<number> {
     );
   if (command === "run") {
     const { stayResident } = await import("./join/resident.ts");
-    await stayResident({ disk, progress, signal: stop, afterwards }, log);
+    await stayResident({ disk, progress, tpm, signal: stop, afterwards }, log).finally(() => tpm.stop());
     return EXIT.done;
   }
   const signal = deadline(timeoutMs, stop);
-  if (await register({ disk, progress, signal, afterwards, failFast: true })) return EXIT.done;
+  if (await register({ disk, progress, tpm, signal, afterwards, failFast: true }).finally(() => tpm.stop()))
+    return EXIT.done;
   if (progress.current === undefined) log.warn("Waiting (AwaitingController): no answer came in time");
   return EXIT.waiting;
 }
 
-async function printFacts(disk: Disk): Promise<number> {
+async function printFacts(disk: Disk, hostTpm: HostTpm): Promise<number> {
   const { nodeName, hostname, addresses, hardware, mtu, sshHostKeys } = await discoverFacts(disk);
-  const [fqdn, inventory] = await Promise.all([discoverFqdn(disk, nodeName, addresses[0]), summariseHardware()]);
-  const facts = { nodeName, hostname, fqdn, addresses, hardware, mtu: mtu && Number(mtu), sshHostKeys, inventory };
+  const [fqdn, inventory, ek] = await Promise.all([
+    discoverFqdn(disk, nodeName, addresses[0]),
+    summariseHardware(),
+    hostTpm.find(),
+  ]);
+  const facts = {
+    nodeName,
+    hostname,
+    fqdn,
+    addresses,
+    hardware,
+    tpm: ek?.id,
+    mtu: mtu && Number(mtu),
+    sshHostKeys,
+    inventory,
+  };
   return print(JSON.stringify(facts, (_, value: unknown) => value ?? null, 2));
 }
 

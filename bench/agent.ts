@@ -55,17 +55,19 @@ async function certificateOf({ root }: Runnable): Promise<{ written: Promise<voi
   return { written };
 }
 
+export async function joinMs(host: Runnable): Promise<number> {
+  const { written } = await certificateOf(host);
+  // What the last host and this one's Host set off in the controller is not part of this join.
+  await sleep(400);
+  let agent: LabProcess | undefined;
+  const ms = await millisecondsOf(() => Promise.race([written, (agent = host.agent("once")).exited]));
+  assert.equal((await agent!.exited).exitCode, 0, agent!.stderr);
+  return ms;
+}
+
 export async function medianJoinMs(make: () => Promise<Runnable>): Promise<number> {
   const times: number[] = [];
-  for (const _ of range(SAMPLES)) {
-    const host = await make();
-    const { written } = await certificateOf(host);
-    // What the last host and this one's Host set off in the controller is not part of this join.
-    await sleep(400);
-    let agent: LabProcess | undefined;
-    times.push(await millisecondsOf(() => Promise.race([written, (agent = host.agent("once")).exited])));
-    assert.equal((await agent!.exited).exitCode, 0, agent!.stderr);
-  }
+  for (const _ of range(SAMPLES)) times.push(await joinMs(await make()));
   return median(times);
 }
 

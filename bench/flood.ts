@@ -1,6 +1,7 @@
 /** A listed host joins while the bootstrap credential files junk, and when the controller starts into a backlog of it. */
 import { fileRequests, junkRequests, peakMebibytes, peakStoredRequests } from "../test/lab/chaos/flood.ts";
 import { type Rollcall, startRollcall } from "../test/lab/cluster/rollcall.ts";
+import { publishedKey } from "../test/lab/hosts/applicant.ts";
 import type { LabHost } from "../test/lab/hosts/rollcall-host.ts";
 import type { Figure } from "./measure.ts";
 
@@ -9,10 +10,11 @@ const REQUESTS = 10_000;
 const JOINS_AT = [2000, 5000, 8000];
 
 export async function benchFlood(): Promise<Figure[]> {
-  const junk = await junkRequests(REQUESTS);
   const figures: Figure[] = [];
   for (const measure of [duringFlood, intoBacklog]) {
-    const lab = await startRollcall({ controller: false });
+    const lab = await startRollcall();
+    const junk = await junkRequests(REQUESTS, await publishedKey(lab.admin));
+    await lab.controller.process.stop();
     figures.push(...(await measure(lab, junk).finally(() => lab.stop())));
   }
   return figures;

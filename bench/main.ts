@@ -14,6 +14,7 @@ import { plotFleet } from "./plot.ts";
 import { benchPools } from "./pools.ts";
 import { benchLatency, benchPromotion } from "./promotion.ts";
 import { benchSettled } from "./settled.ts";
+import { benchTpm } from "./tpm.ts";
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
@@ -34,6 +35,7 @@ const sizes = values.sizes?.split(",").map(Number);
 const BENCHMARKS: Record<string, () => Figure[] | Promise<Figure[]>> = {
   sizes: benchSizes,
   agent: benchAgent,
+  tpm: benchTpm,
   resident: benchResident,
   promotion: () => benchPromotion(values.peer, sizes),
   latency: benchLatency,

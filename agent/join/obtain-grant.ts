@@ -36,7 +36,9 @@ export async function obtainGrant(attempt: Attempt, config: KubeConfig, opened: 
   const statement = await describeHost(disk, client);
   const enrolAs = async (credential: Credential) => {
     opened.push(credential.kube);
-    return { credential, grant: await enrol(attempt, credential, hostKey, statement) };
+    const grant = await enrol(attempt, credential, hostKey, statement);
+    attempt.tpm.release();
+    return { credential, grant };
   };
   if (!client?.commonName?.startsWith(NODE_USER_PREFIX)) return enrolAs(bootstrapCredential(config));
   try {

@@ -22,12 +22,12 @@ const LOOK_FOR_CHANGE_EVERY_MS = 2000;
 
 /** Resolves with nothing if the signal aborts first. */
 export async function register(options: RegisterOptions): Promise<Registration | undefined> {
-  const { disk, progress, signal } = options;
+  const { disk, progress, tpm, signal } = options;
   for (let failures = 0; !signal.aborted; failures++) {
     const began = performance.now();
     const change = watchForChange(disk, () => progress.current?.state === "Refused");
     try {
-      return await join({ disk, progress, signal: AbortSignal.any([signal, change.signal]) }, options.afterwards);
+      return await join({ disk, progress, tpm, signal: AbortSignal.any([signal, change.signal]) }, options.afterwards);
     } catch (error) {
       const wasInterrupted = signal.aborted || change.signal.aborted;
       if (error instanceof StartOver || wasInterrupted) {

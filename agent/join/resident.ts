@@ -29,7 +29,8 @@ export async function stayResident(options: RegisterOptions, log: Log): Promise<
   async function lookForDrift(): Promise<void> {
     // Where somebody else approved kubelet's first certificate, filing as the node is what pins its name.
     if (last === undefined || isBusy) return;
-    if (hasCredential(disk) !== hadCredential || (await hasDrifted(disk, last))) await checkIn();
+    if (options.tpm.hasArrived || hasCredential(disk) !== hadCredential || (await hasDrifted(disk, last)))
+      await checkIn();
   }
 
   await checkIn();

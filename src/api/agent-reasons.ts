@@ -25,6 +25,10 @@ export const AGENT_REASONS = {
     meaning: "/var/lib/rollcall/host-key.pem is not a key. The agent never replaces it by itself.",
     remedy: "delete it, then on the workstation: rollcall approve NAME --keep-node",
   },
+  TPMUnavailable: {
+    meaning: "The TPM is slow, or failed a command. After 30 seconds at most, the agent goes on without it.",
+    remedy: "check the TPM in the firmware's settings, and that it has no endorsement password",
+  },
   HostError: { meaning: "A file cannot be read or written, as on a full disk.", remedy: "df /var" },
 } as const;
 

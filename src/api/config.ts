@@ -9,12 +9,18 @@ import { clusterScoped } from "./resources.ts";
 export const CONFIGS = clusterScoped<RollcallConfig>(API_VERSION, "RollcallConfig");
 
 /** PXE broadcasts a host's UUID and MAC, so those admit only where the operator adds them. */
-export const DEFAULT_ADMIT_BY: readonly Proof[] = ["Secret", "Key", "Serial"];
+export const DEFAULT_ADMIT_BY: readonly Proof[] = ["Secret", "Key", "TPM", "Serial"];
 
 export const DEFAULT_HISTORY_LIMIT = 50_000;
 
 export const CERTIFICATE_MODES = ["Rollcall", "MachineApprover"] as const;
 export type CertificateMode = (typeof CERTIFICATE_MODES)[number];
+
+export const TPM_MODES = ["Pin", "Require", "Ignore"] as const;
+export type TpmMode = (typeof TPM_MODES)[number];
+
+export const REJOIN_MODES = ["Manual", "SameTPM"] as const;
+export type RejoinMode = (typeof REJOIN_MODES)[number];
 
 const Networks = v.pipe(v.array(v.pipe(v.string(), openApi({ format: "cidr" }))), v.maxLength(1024));
 
@@ -38,6 +44,18 @@ export const ConfigSpec = v.partial(
     admitBy: described(
       `The proofs that admit a listed host. Default: ${DEFAULT_ADMIT_BY.join(", ")}.`,
       v.array(v.picklist(PROOFS)),
+    ),
+    tpm: described(
+      "Pin: a host that has proved a TPM must prove it from then on. Require: every host must. Default: Pin.",
+      v.picklist(TPM_MODES),
+    ),
+    tpmRoots: described(
+      "Root and intermediate certificates, in PEM. When set, a TPM that they do not certify is refused.",
+      v.pipe(v.string(), v.minLength(1), v.maxLength(256 * 1024)),
+    ),
+    rejoin: described(
+      "SameTPM lets a reimaged worker that proves its pinned TPM take its name back unasked. Default: Manual.",
+      v.picklist(REJOIN_MODES),
     ),
     certificates: described(
       "Who approves kubelet's certificates. MachineApprover does not bind them to the host. Default: Rollcall.",

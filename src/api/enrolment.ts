@@ -27,6 +27,10 @@ export interface Applicant extends Omit<Statement, "secret"> {
   readonly hardwareDigests: string[];
   /** Each set of digests under which this hardware may have been pinned. They are compared and never stored. */
   readonly formerDigests?: readonly (readonly string[])[];
+  /** The ID of the TPM that the host says it has. It proves nothing. */
+  readonly claimedTpm?: string | undefined;
+  /** That ID, once the host has answered the controller's challenge. */
+  readonly tpm?: string | undefined;
   readonly secretHash?: string | undefined;
   /** The one-time public key to which the answer is sealed. */
   readonly replyKey: { readonly x: string; readonly y: string };

@@ -13,11 +13,13 @@ export const HOSTS = clusterScoped<Host>(API_VERSION, "Host");
 export const ROLES = ["Worker", "Infra", "APIServer", "ControlPlane", "Bastion"] as const;
 export type HostRole = (typeof ROLES)[number];
 
-export const PROOFS = ["Secret", "Key", "Serial", "UUID", "MAC"] as const;
+export const PROOFS = ["Secret", "Key", "TPM", "Serial", "UUID", "MAC"] as const;
 export type Proof = (typeof PROOFS)[number];
 
 export const PHASES = ["Listed", "Admitted", "Joined", "Replacing", "Blocked"] as const;
 export type Phase = (typeof PHASES)[number];
+
+const TpmId = v.pipe(v.string(), v.regex(/^[0-9a-f]{64}$/, "must be 64 lower-case hexadecimal digits"));
 
 export const Match = v.object({
   serial: v.optional(described("The system serial number. Letter case does not matter.", text(MAX_SERIAL_LENGTH))),
@@ -31,6 +33,7 @@ export const Match = v.object({
     ),
   ),
   keyFingerprint: v.optional(described("The host's key, as its login banner shows it.", Fingerprint)),
+  tpm: v.optional(described('The ID of the host\'s TPM, as "rollcall-agent facts" prints it.', TpmId)),
   secretHash: v.optional(
     described(
       'The hash of a one-time join secret, as "rollcall ignition" makes it.',
@@ -60,6 +63,8 @@ const Author = described("The user whose command this was.", text(512));
 const Approval = v.object({
   keyFingerprint: described("The one key that is let in.", Fingerprint),
   hardwareDigests: v.optional(HardwareDigests),
+  tpm: v.optional(described("The TPM that the key must prove. It takes the place of the pinned one.", TpmId)),
+  withoutTpm: v.optional(described("The key may do without the TPM that was pinned at this time.", Time)),
   keepNode: v.optional(described("The key takes over the Node that has the host's name.", v.boolean())),
   by: Author,
 });
@@ -70,7 +75,9 @@ export const RetiredEntry = v.object({
   ...Match.entries,
   nodeName: v.optional(described("The name of the host's Node.", text(253))),
   nodeUID: v.optional(described("Tells this Node from others that have had its name.", text(64))),
-  publicSerial: v.optional(described("A serial that others can know, so that it proves nothing.", text(MAX_SERIAL_LENGTH))),
+  publicSerial: v.optional(
+    described("A serial that others can know, so that it proves nothing.", text(MAX_SERIAL_LENGTH)),
+  ),
   cause: v.optional(described("Why it was retired.", v.picklist(RETIREMENT_CAUSES))),
   by: v.optional(Author),
   at: v.optional(described("When it was retired.", Time)),
@@ -83,10 +90,14 @@ export interface MachineTemplate {
   spec?: MachineSpec | undefined;
 }
 
+const WeakProofAt = described("When a serial, UUID or MAC admitted the machine that comes back by its TPM.", Time);
+
 const Replacement = v.object({
   id: described("Tells this replacement from earlier ones.", text(64)),
   expiresAt: described("After this time only an approval admits a host.", Time),
   serial: v.optional(described("The serial to expect, in place of the one in spec.match.", text(MAX_SERIAL_LENGTH))),
+  tpm: v.optional(described("The old host's TPM, which admits the new host at any time.", TpmId)),
+  weakProofAt: v.optional(WeakProofAt),
   nodeName: v.optional(described("The Node to delete.", text(253))),
   nodeUID: v.optional(described("Only the Node of this UID is deleted.", text(64))),
   machineUID: v.optional(described("The Machine to make anew, for the stock approver's sake.", text(64))),
@@ -104,7 +115,10 @@ const Replacement = v.object({
 export type Replacement = v.InferOutput<typeof Replacement>;
 
 export const CutOff = v.object({
-  id: described("Tells this cut-off from one that was undone, and that an older copy of the Host brings back.", text(64)),
+  id: described(
+    "Tells this cut-off from one that was undone, and that an older copy of the Host brings back.",
+    text(64),
+  ),
   nodeName: described("The node name whose certificates may write nothing.", text(253)),
   at: described("It lasts for 31 days from this time, which is longer than any certificate.", Time),
 });
@@ -134,6 +148,9 @@ export type HostSpec = v.InferOutput<typeof HostSpec>;
 export const Pin = v.object({
   keyFingerprint: described("The pinned key.", Fingerprint),
   hardwareDigests: v.optional(HardwareDigests),
+  tpm: v.optional(described("The TPM that the pinned key must prove.", TpmId)),
+  tpmPinnedAt: v.optional(described("When that TPM was pinned.", Time)),
+  weakProofAt: v.optional(WeakProofAt),
   admittedBy: described("The evidence that let the key in.", v.picklist([...PROOFS, "Approval", "Adoption"])),
   admittedAt: described("When the key was pinned.", Time),
   nodeName: v.optional(
@@ -167,6 +184,7 @@ export const HostStatus = v.partial(
     ...Pin.entries,
     identity: described("What the pinned key presented at its last check-in.", Match),
     addresses: described("The validated IP addresses, primary first.", v.array(v.string())),
+    macs: described("The permanent MAC addresses that the host presented at its last check-in.", v.array(v.string())),
     mtu: described("The MTU of the link that holds the primary address.", v.pipe(v.number(), v.integer())),
     lastCheckIn: described("When the agent last checked in, to the hour.", Time),
     clientCertificateExpiresAt: described("The end of the newest kubelet client certificate known.", Time),
@@ -177,7 +195,10 @@ export const HostStatus = v.partial(
     ),
     inHistory: described("Set once the history has the admission of this key.", v.boolean()),
     pool: described("The host's place in a HostPool, as that pool's status has it.", Membership),
-    conditions: described("Joined; AddressesValid and LabelsApplied while false; IdentityContested while true.", Conditions),
+    conditions: described(
+      "Joined; AddressesValid and LabelsApplied while false; IdentityContested while true.",
+      Conditions,
+    ),
   }),
 );
 export type HostStatus = v.InferOutput<typeof HostStatus>;

@@ -1,26 +1,36 @@
 import * as v from "valibot";
-import { Conditions, type Definition, described, text } from "./fields.ts";
+import { CONDITIONS, findCondition } from "./conditions.ts";
+import { Conditions, type Definition, described, text, Time } from "./fields.ts";
 import { API_VERSION } from "./names.ts";
-import type { KubeObject } from "./objects.ts";
+import type { Condition, KubeObject } from "./objects.ts";
 import { namespaced } from "./resources.ts";
 
 export const JOIN_REQUESTS = namespaced<JoinRequest>(API_VERSION, "JoinRequest");
 
-const MAX_SIGNED_REQUEST_LENGTH = 6144;
+export const MAX_SEALED_REQUEST_LENGTH = 8192;
 
 const Spec = v.object({
   requester: described("The user who filed the request. An admission policy holds it to the truth.", text(320)),
   request: described(
-    "A JWS, signed by the host's key, with its claims and a one-time key for the answer.",
-    text(MAX_SIGNED_REQUEST_LENGTH),
+    "The host's claims and a one-time key for the answer: signed by the host's key, then sealed to the join key.",
+    text(MAX_SEALED_REQUEST_LENGTH),
   ),
 });
+
+const Challenge = v.object({
+  blob: described("The secret, encrypted and bound to the host's key.", v.string()),
+  seed: described("What opens the blob, encrypted to the TPM's endorsement key.", v.string()),
+  expires: described("The answer must come by this time.", Time),
+});
+export type Challenge = v.InferOutput<typeof Challenge>;
 
 const Status = v.partial(
   v.object({
     nodeName: described("The name that the host claims.", v.string()),
     address: described("The primary address that the host claims.", v.string()),
     keyFingerprint: described("The key that signed the request.", v.string()),
+    challenge: described("What the host's TPM must open. The answer comes in another request.", Challenge),
+    tpm: described("The ID of the TPM that the host has proved.", v.string()),
     sealedToken: described("A JWE that only the requester can open, with a 10-minute token.", v.string()),
     conditions: described("Admitted, with the reason.", Conditions),
   }),
@@ -29,6 +39,10 @@ const Status = v.partial(
 export interface JoinRequest extends KubeObject {
   spec?: v.InferOutput<typeof Spec>;
   status?: v.InferOutput<typeof Status>;
+}
+
+export function answerOf(request: JoinRequest | undefined): Condition | undefined {
+  return findCondition(request, CONDITIONS.admitted);
 }
 
 export const JOIN_REQUEST_DEFINITION: Definition = {

@@ -14,6 +14,8 @@ export const CONFIG_NAME = "cluster";
 export const CONTROLLER_NAME = "controller";
 /** The ConfigMap in which release 0.1.0 listed each removed node name with its keys. It is only read. */
 export const REMOVED_HOSTS_NAME = "removed-hosts";
+/** The Secret with the key to which JoinRequests are sealed, and the ConfigMap with its public half. */
+export const JOIN_KEY_NAME = "join-key";
 export const POLICIES = {
   joinRequests: "rollcall-join-requests",
   machines: "rollcall-machines",

@@ -38,6 +38,16 @@ function entry(step: Step, meaning: string, remedy: string): ReasonEntry {
 export const REASONS = {
   NeverHeardFrom: entry("request", "No agent has asked for this name.", "on the host's console: rollcall-agent status"),
   InvalidRequest: entry("request", "The request is malformed, or its signature is wrong.", READ_AGENT_LOG),
+  AgentOutdated: entry(
+    "request",
+    "The host's agent is too old to seal its request. A node that has joined keeps running.",
+    "rollcall install --agent POOL",
+  ),
+  TPMChallenge: entry(
+    "request",
+    "The host must prove its TPM, which its agent does in a second request.",
+    READ_AGENT_LOG,
+  ),
   AwaitingController: entry("admission", "The controller has not answered yet.", "rollcall doctor"),
   PolicyNotEnforced: entry("admission", "An admission policy is off, so no token is issued.", "rollcall install"),
   NotListed: entry("admission", "No Host matches by a proof in admitBy.", "rollcall approve NAME"),
@@ -61,6 +71,22 @@ export const REASONS = {
   HardwareChanged: entry(
     "admission",
     "The pinned key came from other hardware: a new board, or a cloned disk.",
+    "rollcall approve NAME",
+  ),
+  TPMChanged: entry(
+    "admission",
+    "The pinned key proved another TPM: new firmware, a new board, or a copy of the disk.",
+    "rollcall approve NAME",
+  ),
+  TPMRequired: entry(
+    "admission",
+    "The host proved no TPM, although one is pinned for it or the policy requires one.",
+    "on the host's console: rollcall-agent status",
+  ),
+  TPMUntrusted: entry("admission", "No root in tpmRoots certifies the host's TPM.", EDIT_CONFIG),
+  DuplicateTPM: entry(
+    "admission",
+    "The TPM is the only proof, and another Host has it pinned.",
     "rollcall approve NAME",
   ),
   Blocked: entry(

@@ -25,6 +25,7 @@ export const CLUSTER_VERSIONS = clusterScoped<objects.ClusterVersion>("config.op
 export const NODES = clusterScoped<objects.Node>("v1", "Node");
 export const EVENTS = namespaced<objects.Event>("v1", "Event");
 export const CONFIG_MAPS = namespaced<objects.ConfigMap>("v1", "ConfigMap");
+export const SECRETS = namespaced<objects.KubeObject & { data?: Record<string, string> }>("v1", "Secret");
 export const SERVICE_ACCOUNTS = namespaced<objects.ServiceAccount>("v1", "ServiceAccount");
 export const DEPLOYMENTS = namespaced<objects.Deployment>("apps/v1", "Deployment");
 export const ROLES = namespaced<objects.Role>("rbac.authorization.k8s.io/v1", "Role");

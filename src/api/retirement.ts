@@ -16,7 +16,10 @@ export const RetirementSpec = v.pipe(
     keyFingerprint: v.optional(described("A host key. It is refused under every name.", Fingerprint)),
     secretHash: v.optional(described("A spent join secret. It is refused under every name.", Match.entries.secretHash)),
     hardware: v.optional(
-      described("A board. It is refused under this Host's name only.", v.pick(Match, ["serial", "uuid", "mac"])),
+      described(
+        "A board or a TPM. It is refused under this Host's name only.",
+        v.pick(Match, ["serial", "uuid", "mac", "tpm"]),
+      ),
     ),
     ...v.pick(RetiredEntry, ["publicSerial", "nodeName", "nodeUID"]).entries,
   }),

@@ -3,10 +3,18 @@ import { isReady } from "../api/objects.ts";
 import { type Refusal, refuse } from "../api/reasons.ts";
 import type { Policy } from "../fleet/policy.ts";
 import { contestOf } from "../host/contest.ts";
-import { disagreements, expectedMatch, identityOf, isFiledByNode, proofsFor, proofsIn } from "../host/proofs.ts";
+import {
+  awaitedTpm,
+  disagreements,
+  expectedMatch,
+  identityOf,
+  isFiledByNode,
+  proofsFor,
+  proofsIn,
+} from "../host/proofs.ts";
 import { checkStaleNode } from "../host/stale-node.ts";
 import { blockOf, hasExpired, isBlocked, openReplacement, pinOf, stateOf, type Target } from "../host/state.ts";
-import { type Asking, describeAsking } from "../registration/admission/asking.ts";
+import { type Asking, describeAsking, TO_OPEN_REQUESTS } from "../registration/admission/asking.ts";
 import { shellWord } from "../text/shell-word.ts";
 import { blocked, type Finding, passed } from "./findings.ts";
 
@@ -53,7 +61,8 @@ export function explainAdmission(seen: AdmissionCase): Finding[] {
   }
   if (heard !== undefined) {
     const how = pin?.admittedBy === "Adoption" ? "adopted as a running node" : `admitted by ${pin?.admittedBy}`;
-    return [heard, passed("admission", `${how} at ${pin?.admittedAt}, key ${pin?.keyFingerprint}`), ...notes];
+    const tpm = pin?.tpm === undefined ? "" : `, TPM ${pin.tpm}`;
+    return [heard, passed("admission", `${how} at ${pin?.admittedAt}, key ${pin?.keyFingerprint}${tpm}`), ...notes];
   }
   return [...notes, silence(seen)];
 }
@@ -77,6 +86,9 @@ function silence(seen: AdmissionCase): Finding {
   const stale = staleFinding(seen);
   if (stale !== undefined) return stale;
   if (node !== undefined) return blocked("admission", refuse("AwaitingController", "the old Node is not deleted yet"));
+  const tpm = awaitedTpm(seen);
+  if (tpm !== undefined)
+    return blocked("request", refuse("AwaitingReplacement", `waiting for the host with TPM ${tpm}`));
   if (hasExpired(replacement, now)) return blocked("request", refuse("ReplacementExpired"));
   const expected = replacement.serial === undefined ? "" : ` with serial ${replacement.serial}`;
   return blocked(
@@ -103,6 +115,7 @@ function refusedFinding(asking: Asking, seen: AdmissionCase): Finding {
       }
       return blocked("admission", because(whyNotListed(asking, seen)), approve);
     case "DuplicateSerial":
+    case "DuplicateTPM":
     case "SerialSuspended":
       return blocked("admission", refusal, approve);
     case "HardwareChanged":
@@ -110,6 +123,16 @@ function refusedFinding(asking: Asking, seen: AdmissionCase): Finding {
         "admission",
         because("if it is a cloned disk, delete /var/lib/rollcall on the clone instead"),
         approve,
+      );
+    case "AgentOutdated":
+      return blocked("request", refusal);
+    case "TPMChanged":
+      return blocked("admission", because("unless its board or firmware is new, this is a copy of its disk"), approve);
+    case "TPMRequired":
+      if (seen.policy.tpm === "Require") return blocked("admission", refusal);
+      return blocked(
+        "admission",
+        because(`mend the TPM, or drop it from the pin with "rollcall approve ${seen.name}"`),
       );
     case "Blocked":
       return blocked("admission", refusal, "on the host: rm -r /var/lib/rollcall /var/lib/kubelet/pki, or reimage it");
@@ -133,6 +156,7 @@ function takeOver(asking: Asking, seen: AdmissionCase, approve: string): string 
 function whyNotListed(asking: Asking, seen: AdmissionCase): string {
   const { admitBy } = seen.policy;
   if (seen.host === undefined) return "there is no such Host";
+  if (asking.isUnopened) return TO_OPEN_REQUESTS;
   const match = expectedMatch(seen);
   const wrong = disagreements(match, asking).map((field) =>
     field === "secretHash" ? "join secret" : `${field} ${match[field]}`,

@@ -28,7 +28,7 @@ export function rowsOf(hosts: readonly Host[], requests: readonly JoinRequest[])
   const newest = new Map<string, JoinRequest>();
   for (const request of refused) {
     const { nodeName = "", keyFingerprint } = request.status ?? {};
-    const host = byKey.get(keyFingerprint) ?? hostForName(nodeName, { host: (name) => byName.get(name) });
+    const host = byKey.get(keyFingerprint ?? "") ?? hostForName(nodeName, { host: (name) => byName.get(name) });
     newest.set(host?.metadata.name ?? nodeName, request);
   }
   const unlisted = [...newest].filter(([name]) => !byName.has(name));

@@ -24,6 +24,8 @@ export interface Fleet extends Metal3View {
   hostWithKey(fingerprint: string): Host | undefined;
   /** The Hosts whose pinned key presented this serial. */
   hostsWithSerial(serial: string): readonly Host[];
+  /** The Hosts that have this TPM pinned. A cloned virtual TPM makes them several. */
+  hostsWithTpm(id: string): readonly Host[];
   hostOfNode(nodeName: string): Host | undefined;
   account(host: string): ServiceAccount | undefined;
   /** A pool may still hold a host whose Host is deleted. */

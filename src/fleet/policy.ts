@@ -1,4 +1,11 @@
-import { type CertificateMode, DEFAULT_ADMIT_BY, DEFAULT_HISTORY_LIMIT, type RollcallConfig } from "../api/config.ts";
+import {
+  type CertificateMode,
+  DEFAULT_ADMIT_BY,
+  DEFAULT_HISTORY_LIMIT,
+  type RejoinMode,
+  type RollcallConfig,
+  type TpmMode,
+} from "../api/config.ts";
 import type { Proof } from "../api/host.ts";
 import type { ClusterNetwork, Infrastructure } from "../api/objects.ts";
 import { pendingPacks } from "../api/packed-hosts.ts";
@@ -12,6 +19,9 @@ export interface Policy {
   readonly externalIPNetworks: readonly Network[];
   readonly domains: readonly string[];
   readonly admitBy: readonly Proof[];
+  readonly tpm: TpmMode;
+  readonly tpmRoots: string | undefined;
+  readonly rejoin: RejoinMode;
   readonly certificates: CertificateMode;
   readonly nodeLabels: Readonly<Record<"controlPlane" | "worker", Readonly<Record<string, string>>>>;
   readonly controlPlaneSize: number;
@@ -52,6 +62,9 @@ export function policyFrom(stored?: RollcallConfig, infrastructure?: Infrastruct
     domains: spec.domains ?? [],
     // Deleting a strict config must not let in what it kept out.
     admitBy: config === undefined ? [] : (spec.admitBy ?? DEFAULT_ADMIT_BY),
+    tpm: spec.tpm ?? "Pin",
+    tpmRoots: spec.tpmRoots,
+    rejoin: spec.rejoin ?? "Manual",
     certificates: spec.certificates ?? "Rollcall",
     nodeLabels: { controlPlane: spec.nodeLabels?.controlPlane ?? {}, worker: spec.nodeLabels?.worker ?? {} },
     controlPlaneSize: spec.controlPlaneSize ?? TOPOLOGY_SIZES[infrastructure?.status?.controlPlaneTopology ?? ""] ?? 3,

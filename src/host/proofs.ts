@@ -13,6 +13,7 @@ type Field = keyof Match;
 const FIELDS: Readonly<Record<Field, { proof: Proof; agrees: (listed: string, applicant: Applicant) => boolean }>> = {
   secretHash: { proof: "Secret", agrees: (listed, { secretHash }) => listed === secretHash },
   keyFingerprint: { proof: "Key", agrees: (listed, { keyFingerprint }) => listed === keyFingerprint },
+  tpm: { proof: "TPM", agrees: (listed, { tpm }) => listed === tpm },
   serial: { proof: "Serial", agrees: (listed, { hardware }) => listed === hardware.serial },
   uuid: { proof: "UUID", agrees: (listed, { hardware }) => isSameUuid(listed, hardware.uuid) },
   mac: { proof: "MAC", agrees: (listed, { hardware }) => hardware.macs.includes(listed) },
@@ -29,8 +30,12 @@ export function proofsIn(match: Match, admitBy: readonly Proof[] = PROOFS): Proo
 }
 
 /** Whether a stranger could meet the match by trying serials. */
-export function isGuessable({ serial, secretHash, keyFingerprint }: Match): boolean {
-  return serial !== undefined && secretHash === undefined && keyFingerprint === undefined;
+export function isGuessable(match: Match): boolean {
+  return match.serial !== undefined && !hasStrongProof(match);
+}
+
+function hasStrongProof({ secretHash, keyFingerprint, tpm }: Match): boolean {
+  return (secretHash ?? keyFingerprint ?? tpm) !== undefined;
 }
 
 /** The fields of the match that the applicant does not bear out. */
@@ -43,13 +48,21 @@ export function identityOf(records: HostRecords): Match {
   return (pinOf(stateOf(records)) && records.host?.status?.identity) ?? {};
 }
 
-/** What the Host expects now: `spec.match` without what has been retired, and with a replacement's serial. */
+/** What the Host expects now: `spec.match` without what has been retired, and with a replacement's serial and TPM. */
 export function expectedMatch(records: HostRecords): Match {
   const replacement = records.host?.spec?.replacement;
   const pin = pinOf(stateOf(records));
   // A replacement that came back from a backup says nothing about the host that is pinned now.
   const serial = pin === undefined || pin.replacementID === replacement?.id ? replacement?.serial : undefined;
-  return { ...listedMatch(records), ...canonicalMatch({ serial }) };
+  return { ...listedMatch(records), ...canonicalMatch({ serial, tpm: awaitedTpm(records) }) };
+}
+
+/** The old host's TPM, if that is what proves its replacement. A new secret, key or TPM in the listing comes first. */
+export function awaitedTpm(records: HostRecords): string | undefined {
+  const tpm = openReplacement(stateOf(records))?.tpm;
+  if (tpm === undefined) return undefined;
+  const listed = listedMatch(records);
+  return listed.tpm === tpm || !hasStrongProof(listed) ? tpm : undefined;
 }
 
 /** The hardware that is this host now, and so the one to switch. A listing may already name its successor. */
@@ -64,6 +77,7 @@ export function listedMatch(records: HostRecords): Match {
   const entries = [...retiredBoards(records), ...(host?.spec?.retired ?? []).map(credentialsOf)];
   const isSpent = ([field, value]: [Field, string]) =>
     entries.some((entry) => entry[field] === value || (field === "uuid" && isSameUuid(entry.uuid, value))) ||
+    (field === "tpm" && isRetiredTpm(value, records)) ||
     (field === "keyFingerprint" && isRetired(`key:${value}`, retirements)) ||
     (field === "secretHash" && isRetired(`secret:${value}`, retirements));
   return Object.fromEntries(fieldsOf(canonicalMatch(host?.spec?.match)).filter((field) => !isSpent(field)));
@@ -73,11 +87,21 @@ function credentialsOf({ keyFingerprint, secretHash }: Match): Match {
   return { keyFingerprint, secretHash };
 }
 
+function retiredHardware({ host, retirements }: HostRecords): Match[] {
+  const all = retirements?.find(`hardware:${host?.metadata.name}`) ?? storedOnHost(host);
+  return all.flatMap(({ spec }) => spec.hardware ?? []);
+}
+
+/** As with a board, one that is pinned or that the open replacement expects does not count. */
+export function isRetiredTpm(tpm: string, records: HostRecords): boolean {
+  const state = stateOf(records);
+  const isInUse = tpm === pinOf(state)?.tpm || tpm === openReplacement(state)?.tpm;
+  return !isInUse && retiredHardware(records).some((old) => old.tpm === tpm);
+}
+
 /** A board that the pinned key runs on, or that the open replacement expects, does not count as retired. */
 function retiredBoards(records: HostRecords): Match[] {
-  const { host, retirements } = records;
-  const all = retirements?.find(`hardware:${host?.metadata.name}`) ?? storedOnHost(host);
-  const boards = all.flatMap(({ spec }) => spec.hardware ?? []);
+  const boards = retiredHardware(records).filter(({ tpm }) => tpm === undefined);
   if (boards.length === 0) return [];
   const [inUse, expected] = [identityOf(records), openReplacement(stateOf(records))?.serial];
   const isInUse = ({ serial = inUse.serial, uuid = inUse.uuid }: Match) =>
@@ -107,7 +131,10 @@ export function isSameHardware(recorded: readonly string[] | undefined, applican
 }
 
 export function approves(approval: Approval | undefined, applicant: Applicant): boolean {
-  return approval?.keyFingerprint === applicant.keyFingerprint && isSameHardware(approval.hardwareDigests, applicant);
+  if (approval?.keyFingerprint !== applicant.keyFingerprint) return false;
+  // A claim has been proved by now, unless the policy ignores TPMs.
+  const hasTpm = approval.tpm === undefined || approval.tpm === applicant.claimedTpm;
+  return hasTpm && isSameHardware(approval.hardwareDigests, applicant);
 }
 
 /** Whether the request was filed with the kubelet credential of the node that it names. */

@@ -22,7 +22,10 @@ export function termsOf({ spec: { host, keyFingerprint, secretHash, publicSerial
   if (keyFingerprint !== undefined) return [`host:${host}`, `key:${keyFingerprint}`];
   if (secretHash !== undefined) return [`host:${host}`, `secret:${secretHash}`];
   if (publicSerial !== undefined) return [`host:${host}`, `serial:${publicSerial}`];
-  return [`host:${host}`, ...(nodeName === undefined ? [`hardware:${host}` as const] : ([`node:${nodeName}`, ANY_NODE] as const))];
+  return [
+    `host:${host}`,
+    ...(nodeName === undefined ? [`hardware:${host}` as const] : ([`node:${nodeName}`, ANY_NODE] as const)),
+  ];
 }
 
 /** One record for each thing in the entry. Its name follows from the Host and the thing, so a repeat is harmless. */
@@ -33,6 +36,7 @@ export function retirementsOf(host: string, entry: RetiredEntry): Retirement[] {
     keyFingerprint !== undefined && { keyFingerprint },
     secretHash !== undefined && { secretHash },
     Object.keys(hardware).length > 0 && { hardware },
+    entry.tpm !== undefined && { hardware: { tpm: entry.tpm } },
     publicSerial !== undefined && { publicSerial },
     nodeName !== undefined && { nodeName, nodeUID },
   ];

@@ -79,7 +79,7 @@ export function isAccountValid(account: ServiceAccount, state: HostState): boole
 }
 
 /** The keys and node names under which a Host is looked up. `stateOf` then says whether its pin still holds. */
-export function pinTerms(host: Host): { keyFingerprint?: string; nodeName?: string; serial?: string } {
-  const { keyFingerprint, nodeName, identity } = host.status ?? {};
-  return { keyFingerprint, nodeName, serial: identity?.serial };
+export function pinTerms(host: Host): { keyFingerprint?: string; nodeName?: string; serial?: string; tpm?: string } {
+  const { keyFingerprint, nodeName, identity, tpm } = host.status ?? {};
+  return { keyFingerprint, nodeName, serial: identity?.serial, tpm };
 }

@@ -192,6 +192,7 @@ export const CELL_READERS = {
   hostLabels: labels,
   hostAnnotations: structured(v.record(AnnotationKey, v.string())),
   keyFingerprint: (cell: unknown): string => conforming(Match.entries.keyFingerprint.wrapped, textOf(cell)),
+  tpm: (cell: unknown): string => conforming(Match.entries.tpm.wrapped, textOf(cell).toLowerCase()),
   secretHash: (cell: unknown): string =>
     conforming(Match.entries.secretHash.wrapped, textOf(cell), 'must be "sha256:" and 64 hexadecimal digits'),
   rollcallState: structured(State),

@@ -81,14 +81,14 @@ function* repeats(entries: readonly Entry[]): Generator<[place: string, problem:
 }
 
 function hostOf(values: Values): Entry["host"] {
-  const { name = "", serial, uuid, mac, keyFingerprint, secretHash, role, rack, chassis, taints } = values;
+  const { name = "", serial, uuid, mac, keyFingerprint, tpm, secretHash, role, rack, chassis, taints } = values;
   const { pin, exact: _exact, ...decisions } = values.rollcallState ?? {};
   const labels = {
     ...values.hostLabels,
     ...(rack && { [LABELS.rack]: rack }),
     ...(chassis && { [LABELS.chassis]: chassis }),
   };
-  const match = unlessEmpty({ serial, uuid, mac, keyFingerprint, secretHash });
+  const match = unlessEmpty({ serial, uuid, mac, keyFingerprint, tpm, secretHash });
   const { bmc: address, bmcCredentials: credentialsName, bmcFingerprint: certificateFingerprint } = values;
   const bmc = address === undefined ? undefined : { address, credentialsName, certificateFingerprint };
   const host = {

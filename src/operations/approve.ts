@@ -1,10 +1,11 @@
 import { InputError } from "../api/input-error.ts";
+import type { Refusal } from "../api/reasons.ts";
 import type { Found } from "../diagnosis/read/look-up.ts";
 import { acceptsName } from "../host/names.ts";
-import { isBlocked, pinOf, stateOf } from "../host/state.ts";
+import { isBlocked, knownPin, pinOf, stateOf } from "../host/state.ts";
 import { planApproval, undoBlockFirst } from "../host/transitions/approve.ts";
 import { nothingToDo, refused } from "../host/transitions/transition.ts";
-import { type Asking, describeAsking } from "../registration/admission/asking.ts";
+import { type Asking, describeAsking, TO_OPEN_REQUESTS } from "../registration/admission/asking.ts";
 import type { Operation } from "./operation.ts";
 
 export interface ApproveWishes {
@@ -21,12 +22,13 @@ export function approval({ fingerprint, keepNode = false }: ApproveWishes): Oper
       const state = stateOf(found);
       if (isBlocked(state)) return undoBlockFirst(name);
       const applicant = chooseApplicant(found, fingerprint);
-      const { reason, message } = applicant?.refusal ?? {};
-      if (reason === "InvalidName" || reason === "Blocked") return refused(`cannot approve ${name}: ${message}`);
+      const obstacle = applicant && obstacleTo(applicant, found);
+      if (obstacle !== undefined) return refused(`cannot approve ${name}: ${obstacle}`);
       const keyFingerprint = applicant?.keyFingerprint ?? fingerprint;
       if (keyFingerprint !== undefined) {
         const hasNode = (found.node ?? fleet.node(applicant?.nodeName ?? "")) !== undefined;
-        return planApproval(found, { ...author, keyFingerprint, applicant, hasNode, keepNode });
+        const seen = applicant?.isUnopened ? undefined : applicant;
+        return planApproval(found, { ...author, keyFingerprint, applicant: seen, hasNode, keepNode });
       }
       if (pinOf(state) !== undefined) return nothingToDo(`${name} is already admitted, and nobody else is asking.`);
       throw new InputError(
@@ -41,11 +43,24 @@ export function approval({ fingerprint, keepNode = false }: ApproveWishes): Oper
   };
 }
 
+function obstacleTo({ refusal, isUnopened }: Asking, found: Found): string | undefined {
+  if (isPastApproval(refusal) || (refusal?.reason === "TPMRequired" && found.fleet.policy.tpm === "Require")) {
+    return refusal?.message;
+  }
+  // The key alone can be approved for a new host. Anything more rests on its hardware.
+  const needsHardware = knownPin(stateOf(found)) !== undefined || found.node !== undefined;
+  return isUnopened && needsHardware ? `its hardware is hidden from you: ${TO_OPEN_REQUESTS}` : undefined;
+}
+
+function isPastApproval(refusal: Refusal | undefined): boolean {
+  return ["InvalidName", "Blocked", "AgentOutdated", "TPMUntrusted"].includes(refusal?.reason ?? "");
+}
+
 function chooseApplicant({ name, asking }: Found, wanted: string | undefined): Asking | undefined {
   const named = asking.filter(
     (one) => acceptsName(name, one.nodeName) && (wanted ?? one.keyFingerprint) === one.keyFingerprint,
   );
-  const eligible = named.filter(({ refusal }) => refusal?.reason !== "Blocked");
+  const eligible = named.filter(({ refusal }) => !isPastApproval(refusal));
   if (eligible.length > 1) {
     const summary = `${eligible.length} hosts ask for ${name}: compare with its console, and pass --fingerprint`;
     throw new InputError(summary, eligible.map(describeAsking));

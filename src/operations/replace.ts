@@ -19,7 +19,7 @@ export function replacement({ serialOf, expiresMs, force, preparations }: Replac
     preparations,
     ...watch.hooks,
     plan(found, author) {
-      const { admitBy, certificates } = found.fleet.policy;
+      const { admitBy, certificates, tpm: tpmMode } = found.fleet.policy;
       const plan = planReplacement(found, {
         ...author,
         id,
@@ -27,6 +27,7 @@ export function replacement({ serialOf, expiresMs, force, preparations }: Replac
         expiresAt: new Date(author.now.getTime() + expiresMs),
         force,
         admitBy,
+        tpmMode,
         asking: found.asking,
         needsNewMachine: certificates === "MachineApprover",
       });

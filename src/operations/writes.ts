@@ -1,5 +1,5 @@
 /** Making the writes that a transition returns. */
-import { HOSTS, type HostSpec } from "../api/host.ts";
+import { type Host, HOSTS, type HostSpec } from "../api/host.ts";
 import type { MachineKind } from "../api/machine-kind.ts";
 import type { KubeObject } from "../api/objects.ts";
 import { NODES, type Resource } from "../api/resources.ts";
@@ -14,14 +14,16 @@ import type { Operation } from "./operation.ts";
 export async function makeWrite(kube: Kube, machines: MachineKind, write: Write, operation: Operation): Promise<void> {
   switch (write.do) {
     case "decide":
-      return writeDecision(kube, write);
+      await writeDecision(kube, write);
+      return;
     case "power":
       if (operation.switchPower === undefined) throw new Error(`${operation.verb} cannot reach a BMC`);
       return operation.switchPower(kube, write);
     case "record":
       return recordHistory(kube, write.deed);
     case "retire":
-      return void (await kube.create(RETIREMENTS, write.retirement).catch(ignoring(409)));
+      await kube.create(RETIREMENTS, write.retirement).catch(ignoring(409));
+      return;
     case "delete": {
       const resource = resourceFor(write.kind, machines);
       const { name, namespace, uid } = write.object.metadata;
@@ -34,11 +36,11 @@ export async function makeWrite(kube: Kube, machines: MachineKind, write: Write,
   }
 }
 
-async function writeDecision(kube: Kube, { host, spec }: Decision): Promise<void> {
-  if (host.metadata.uid === undefined) return void (await kube.create(HOSTS, { ...host, spec }));
+export async function writeDecision(kube: Kube, { host, spec }: Decision): Promise<Host> {
+  if (host.metadata.uid === undefined) return kube.create(HOSTS, { ...host, spec });
   // The round trip drops undefined fields, which a merge patch would otherwise see as changes.
   const patch = mergePatch(host.spec, JSON.parse(JSON.stringify(spec)) as HostSpec);
-  if (patch !== undefined) await kube.patch(HOSTS, host.metadata, { spec: patch });
+  return patch === undefined ? host : kube.patch(HOSTS, host.metadata, { spec: patch });
 }
 
 export function resourceFor(

@@ -1,6 +1,4 @@
 import { createHmac, ECDH } from "node:crypto";
-import { EmbeddedJWK } from "jose/jwk/embedded";
-import { compactVerify } from "jose/jws/compact/verify";
 import * as v from "valibot";
 import { type Applicant, MAX_MACS } from "../api/enrolment.ts";
 import { formerMarks, hardwareMarks, parseSerial, parseUuid } from "../api/hardware.ts";
@@ -10,8 +8,11 @@ import { quote, type Refusal, refuse } from "../api/reasons.ts";
 import { parseAddress } from "../net/address.ts";
 import { parseDnsName } from "../net/dns-name.ts";
 import { parseMac } from "../net/mac.ts";
+import { REQUEST_TYPE, unwrap } from "./envelope.ts";
+import type { JoinKey } from "./join-key.ts";
 import { fingerprintOf, hashSecret, type Point, spkiOf } from "./keys.ts";
-import { REQUEST_TYPE } from "./sign-request.ts";
+import { isModulus, tpmIdOf } from "./tpm-binding.ts";
+import type { TpmClaim } from "./tpm-challenger.ts";
 
 const Text = v.pipe(v.string(), v.maxLength(320));
 const Coordinate = v.pipe(v.string(), v.regex(/^[\w-]{43}$/));
@@ -27,6 +28,18 @@ const Time = v.pipe(
   v.maxValue(new Date("9999-01-01")),
   v.transform(timestamp),
 );
+
+const Bytes = v.pipe(
+  v.string(),
+  v.transform((text): Buffer => Buffer.from(text, "base64url")),
+);
+
+const Tpm = v.object({
+  ek: v.pipe(Bytes, v.check(isModulus)),
+  certificate: v.optional(Bytes),
+  expires: v.optional(Time),
+  answer: v.optional(Bytes),
+});
 
 const Payload = v.pipe(
   v.string(),
@@ -51,39 +64,49 @@ const Payload = v.pipe(
     }),
     formerBoard: v.optional(Board),
     secret: v.optional(Text),
+    tpm: v.optional(Tpm),
     clientCertificateExpiresAt: v.optional(Time),
     servingCertificateExpiresAt: v.optional(Time),
   }),
 );
 
-export type Verdict = { readonly ok: true; readonly applicant: Applicant } | Refusal;
+export type Verdict =
+  { readonly ok: true; readonly applicant: Applicant; readonly tpmClaim: TpmClaim | undefined } | Refusal;
 
-/** Checks that the key inside the request signed it, for this object and this requester. Never throws. */
-export async function verifyRequest(request: JoinRequest): Promise<Verdict> {
-  const signed = await compactVerify(request.spec?.request ?? "", EmbeddedJWK, { algorithms: ["ES256"] }).catch(
-    (error: Error) => refuse("InvalidRequest", `spec.request is not a valid ES256 JWS: ${quote(error.message)}`),
+/** Opens the request, and checks that the key inside it signed it, for this object and this requester. Never throws. */
+export async function verifyRequest(request: JoinRequest, joinKey: JoinKey): Promise<Verdict> {
+  const signed = await unwrap(request.spec?.request ?? "", joinKey.privateKey).catch((error: Error) =>
+    refuse("InvalidRequest", `spec.request is not validly signed and sealed: ${quote(error.message)}`),
   );
   if ("ok" in signed) return signed;
 
-  const header = v.safeParse(Header, signed.protectedHeader);
+  const header = v.safeParse(Header, signed.header);
   if (!header.success) return malformed("header", header.issues[0]);
-  const payload = v.safeParse(Payload, new TextDecoder().decode(signed.payload));
+  const payload = v.safeParse(Payload, signed.payload);
   if (!payload.success) return malformed("payload", payload.issues[0]);
 
-  const { name, secret, hardware, formerBoard, ...statement } = payload.output;
+  const { name, secret, hardware, formerBoard, tpm, ...statement } = payload.output;
   if (name !== request.metadata.name) return refuse("InvalidRequest", "it was signed for another JoinRequest");
   if (statement.requester !== request.spec?.requester) {
     return refuse("InvalidRequest", "it was signed for another requester");
   }
+  const key = header.output.jwk;
+  const keyFingerprint = fingerprintOf(key);
   const applicant: Applicant = {
     ...statement,
-    keyFingerprint: fingerprintOf(header.output.jwk),
+    keyFingerprint,
     hardware: { serial: parseSerial(hardware.serial ?? ""), uuid: parseUuid(hardware.uuid ?? ""), macs: hardware.macs },
-    hardwareDigests: digestMarks(hardwareMarks(hardware), header.output.jwk),
-    formerDigests: formerMarks(hardware, formerBoard).map((marks) => digestMarks(marks, header.output.jwk)),
+    hardwareDigests: digestMarks(hardwareMarks(hardware), saltOf(key)),
+    formerDigests: formerMarks(hardware, formerBoard).flatMap((marks) =>
+      [saltOf(key), formerSaltOf(key)].map((salt) => digestMarks(marks, salt)),
+    ),
     secretHash: secret === undefined ? undefined : hashSecret(secret),
+    claimedTpm: tpm && tpmIdOf(tpm.ek),
+    // Only the controller can write a status, and it writes this once it has checked the answer.
+    tpm: request.status?.tpm,
   };
-  return { ok: true, applicant };
+  const tpmClaim = tpm && { ...tpm, modulus: tpm.ek, name, keyFingerprint, replyKey: statement.replyKey };
+  return { ok: true, applicant, tpmClaim };
 }
 
 /** Names the field and leaves out its value, which may be a secret. */
@@ -101,10 +124,19 @@ function isOnCurve(point: Point): boolean {
   }
 }
 
+function digestMarks(marks: readonly string[], salt: Buffer): string[] {
+  return marks.map((mark) => createHmac("sha256", salt).update(mark).digest("base64url").slice(0, 22));
+}
+
 /**
- * The digests are copied to the Machine. Keying them with the public key, which is stored nowhere, keeps a reader of
+ * The digests are copied to the Machine. Salting them with the public key, which is stored nowhere, keeps a reader of
  * Machines from trying serials against them.
  */
-function digestMarks(marks: readonly string[], key: Point): string[] {
-  return marks.map((mark) => createHmac("sha256", spkiOf(key)).update(mark).digest("base64url").slice(0, 22));
+function saltOf(key: Point): Buffer {
+  return spkiOf(key).subarray(-64);
+}
+
+/** Release 0.1.0's, which its pins still hold. HMAC hashes a key of over 64 bytes, so this one is the fingerprint. */
+function formerSaltOf(key: Point): Buffer {
+  return spkiOf(key);
 }

@@ -8,6 +8,7 @@ import { isReason, type Refusal, refuse } from "../api/reasons.ts";
 import { hasClaim } from "../fleet/claim.ts";
 import { type Fleet, linkedNode } from "../fleet/fleet.ts";
 import { contestOf } from "../host/contest.ts";
+import { awaitedTpm } from "../host/proofs.ts";
 import { checkStaleNode } from "../host/stale-node.ts";
 import { blockOf, hasExpired, openReplacement, phaseOf, pinOf, stateOf, type Target } from "../host/state.ts";
 import { judgeCsr, type ReadCsr } from "./csr/approve.ts";
@@ -104,7 +105,9 @@ function createdAt(csr: TrackedCsr): string {
 function missingPin(records: Target, { now, lastRefusal }: Surroundings): Refusal {
   const replacement = openReplacement(stateOf(records));
   if (replacement === undefined) return lastRefusal ?? refuse("NeverHeardFrom");
-  const waiting = refuse(hasExpired(replacement, now) ? "ReplacementExpired" : "AwaitingReplacement");
+  const waiting = refuse(
+    hasExpired(replacement, now) && awaitedTpm(records) === undefined ? "ReplacementExpired" : "AwaitingReplacement",
+  );
   return checkStaleNode(records.node, records) ?? waiting;
 }
 

@@ -1,11 +1,11 @@
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
-import { CompactSign } from "jose";
+import { FlattenedSign } from "jose";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { generateKey, jwkOf, pointOf } from "../../src/pki/keys.ts";
 import { createAuthority, issueCertificate } from "../lab/cluster/certificates.ts";
 import { bundle, startRollcall } from "../lab/cluster/rollcall.ts";
-import { answerTo, bootstrapClient, signed } from "../lab/hosts/applicant.ts";
+import { answerTo, bootstrapClient, resealed, signed } from "../lab/hosts/applicant.ts";
 import { runProcess } from "../lab/support/processes.ts";
 
 let lab, bootstrap;
@@ -17,22 +17,24 @@ beforeAll(async () => {
 afterAll(() => lab?.stop());
 
 describe("a malformed request is refused with its cause", () => {
-  const base64url = (value) => Buffer.from(JSON.stringify(value)).toString("base64url");
   const resigned =
     (change, typ = "rollcall-join+json") =>
-    (request) => {
-      const key = generateKey();
-      const payload = change(JSON.parse(Buffer.from(request.split(".")[1], "base64url")));
-      const header = { alg: "ES256", typ, jwk: jwkOf(pointOf(key)) };
-      return new CompactSign(Buffer.from(typeof payload === "string" ? payload : JSON.stringify(payload)))
-        .setProtectedHeader(header)
-        .sign(key);
-    };
+    (request) =>
+      resealed(lab, request, async (_, text) => {
+        const key = generateKey();
+        const changed = change(JSON.parse(text));
+        const payload = typeof changed === "string" ? changed : JSON.stringify(changed);
+        const header = { alg: "ES256", typ, jwk: jwkOf(pointOf(key)), b64: false, crit: ["b64"] };
+        const jws = await new FlattenedSign(Buffer.from(payload)).setProtectedHeader(header).sign(key);
+        return `${jws.protected}..${jws.signature}\n${payload}`;
+      });
+  const NOT_VALID = /not validly signed and sealed/;
 
   test.each([
-    ["nothing", () => "", /not a valid ES256 JWS/],
-    ["text", () => "hello", /not a valid ES256 JWS/],
-    ["no signature", (request) => `${base64url({ alg: "none" })}.${request.split(".")[1]}.`, /not a valid ES256 JWS/],
+    ["nothing", () => "", NOT_VALID],
+    ["text", () => "hello", NOT_VALID],
+    ["a seal that is damaged", (request) => request.slice(0, -4), NOT_VALID],
+    ["no signature", (request) => resealed(lab, request, (_, payload) => payload), NOT_VALID],
     ["another kind of token", resigned((payload) => payload, "JWT"), /header has no valid typ/],
     ["a payload that is not JSON", resigned(() => "{"), /payload is not a JSON object/],
     ["no hardware", resigned((payload) => ({ ...payload, hardware: null })), /no valid hardware/],
@@ -57,7 +59,7 @@ describe("a malformed request is refused with its cause", () => {
       /signed for another requester/,
     ],
   ])("%s", async (_, spoil, message) => {
-    const { object } = await signed({ nodeName: "w01" });
+    const { object } = await signed({ nodeName: "w01" }, bootstrap);
     object.spec.request = await spoil(object.spec.request);
     const { conditions } = await answerTo(bootstrap, object);
     expect(conditions).toMatchObject([

@@ -4,7 +4,7 @@ import { generateKey, pointOf } from "../../src/pki/keys.ts";
 import { openGrant } from "../../src/pki/sealed-grant.ts";
 import { ACCOUNTS, CONFIG, CSRS, HOSTS, LINKER, MACHINES, NODES, REQUESTS } from "../lab/cluster/paths.ts";
 import { condition, startRollcall } from "../lab/cluster/rollcall.ts";
-import { answerTo, apply, bootstrapClient, clientOfHost, signed } from "../lab/hosts/applicant.ts";
+import { answerTo, apply, bootstrapClient, clientOfHost, resealed, signed } from "../lab/hosts/applicant.ts";
 import { fileCsr, nodeSubject } from "../lab/stand-ins/kubelet-csrs.ts";
 import { eventually } from "../lab/support/eventually.ts";
 
@@ -89,7 +89,7 @@ describe("the bootstrap credential", () => {
   test("gains nothing by replaying a request", async () => {
     await lab.list("r1", { match: { serial: "REPLAY1" } });
     await lab.phase("r1", "Listed");
-    const { object, replyKey } = await signed({ nodeName: "r1", serial: "REPLAY1" });
+    const { object, replyKey } = await signed({ nodeName: "r1", serial: "REPLAY1" }, bootstrap);
     expect((await openGrant((await answerTo(bootstrap, object)).sealedToken, replyKey)).host).toBe("r1");
 
     const renamed = { ...object, metadata: { ...object.metadata, name: "0".repeat(32) } };
@@ -102,10 +102,11 @@ describe("the bootstrap credential", () => {
   });
 
   test("cannot put its own reply key into somebody's request", async () => {
-    const { object } = await signed({ nodeName: "w08", serial: "NOTYET8" });
-    const [header, payload, signature] = object.spec.request.split(".");
-    const swapped = { ...JSON.parse(Buffer.from(payload, "base64url")), replyKey: pointOf(generateKey()) };
-    object.spec.request = [header, Buffer.from(JSON.stringify(swapped)).toString("base64url"), signature].join(".");
+    // Only the controller can open a request, so this goes further than the bootstrap credential could.
+    const { object } = await signed({ nodeName: "w08", serial: "NOTYET8" }, bootstrap);
+    object.spec.request = await resealed(lab, object.spec.request, (signature, payload) => {
+      return `${signature}\n${JSON.stringify({ ...JSON.parse(payload), replyKey: pointOf(generateKey()) })}`;
+    });
     expect((await answerTo(bootstrap, object)).conditions[0].message).toMatch(/signature verification failed/);
     expect((await lab.hostObject("w08")).status.keyFingerprint).toBeUndefined();
   });
@@ -145,7 +146,7 @@ describe("the bootstrap credential", () => {
       expect([status, body.message]).toEqual([422, expect.stringContaining("rollcall-join-requests")]);
     }
     const { object } = await signed({ nodeName: "x2" });
-    object.spec.request = "x".repeat(7000);
+    object.spec.request = "x".repeat(9000);
     await expect(bootstrap.create(REQUESTS, object)).rejects.toThrow(/spec.request: Too long/);
   });
 });

@@ -5,6 +5,7 @@ import { inParallel } from "../../src/runtime/parallel.ts";
 import { fileRequests, junkRequests, peakStoredRequests, signedRequest, storedRequests } from "../lab/chaos/flood.ts";
 import { CSRS, LINKER, MACHINES, REQUESTS } from "../lab/cluster/paths.ts";
 import { condition, startRollcall } from "../lab/cluster/rollcall.ts";
+import { publishedKey } from "../lab/hosts/applicant.ts";
 import { fileCsr, nodeSubject } from "../lab/stand-ins/kubelet-csrs.ts";
 import { eventually } from "../lab/support/eventually.ts";
 
@@ -31,7 +32,8 @@ test("a host that checks in without end is slowed, and no other is", flooding, a
   const host = await lab.joinedHost({ hostname: "w01" });
   const key = createPrivateKey(await host.read("var/lib/rollcall/host-key.pem"));
   const statement = { nodeName: "w01", hardware: { serial: host.serial, uuid: host.uuid, macs: [] } };
-  const requests = await inParallel(times(100), () => signedRequest(statement, key));
+  const joinKey = await publishedKey(lab.admin);
+  const requests = await inParallel(times(100), () => signedRequest(statement, joinKey, key));
   const began = performance.now();
   await fileRequests(lab, requests);
   await lab.joinedHost({ hostname: "w02" });
@@ -85,7 +87,7 @@ test(
   flooding,
   async () => {
     await lab.controller.process.stop();
-    await fileRequests(lab, await junkRequests(MAX_REFUSED_REQUESTS + 100));
+    await fileRequests(lab, await junkRequests(MAX_REFUSED_REQUESTS + 100, await publishedKey(lab.admin)));
     const host = await lab.listedHost({ hostname: "w05" });
     const agent = host.agent("once", "--timeout=120");
     await agent.waitForOutput(/AwaitingController/);
@@ -102,7 +104,7 @@ test("a listed host joins during a flood, and stored requests, Events and the lo
   const settles = (most) => eventually(async () => expect(await storedRequests(lab)).toBeLessThanOrEqual(most), SLOWLY);
   await settles(bound);
   const host = await lab.listedHost({ hostname: "w06" });
-  const junk = await junkRequests(1000);
+  const junk = await junkRequests(1000, await publishedKey(lab.admin));
   const began = performance.now();
   const agent = host.agent("once", "--timeout=120");
   const flood = Promise.all([fileRequests(lab, junk), agent.exited]);

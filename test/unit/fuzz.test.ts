@@ -1,10 +1,10 @@
 /** Every parser meets random text and damaged good input. It may refuse, but only in the way that it promises. */
 import fc from "fast-check";
-import { CompactSign } from "jose";
 import { describe, expect, test } from "vitest";
 import { readKubeletFlags } from "../../agent/discover/kubelet-unit.ts";
 import { parseSerial, parseUuid } from "../../src/api/hardware.ts";
 import { InputError } from "../../src/api/input-error.ts";
+import { MAX_SEALED_REQUEST_LENGTH } from "../../src/api/join-request.ts";
 import { readClaim } from "../../src/fleet/claim.ts";
 import { readInstallConfig } from "../../src/install/site/install-config.ts";
 import { readInventory } from "../../src/inventory/inventory.ts";
@@ -13,10 +13,13 @@ import { parseAddress, reverseName, unusableRange } from "../../src/net/address.
 import { parseDnsName } from "../../src/net/dns-name.ts";
 import { parseMac } from "../../src/net/mac.ts";
 import { findNetwork, parseNetwork } from "../../src/net/network.ts";
-import { generateKey, jwkOf, pointOf } from "../../src/pki/keys.ts";
+import { unwrap, wrap } from "../../src/pki/envelope.ts";
+import { joinKeyOf } from "../../src/pki/join-key.ts";
+import { generateKey, pointOf } from "../../src/pki/keys.ts";
 import { makeClientCsr } from "../../src/pki/make-csr.ts";
 import { readCsr } from "../../src/pki/read-csr.ts";
-import { REQUEST_TYPE, signRequest } from "../../src/pki/sign-request.ts";
+import { signRequest } from "../../src/pki/sign-request.ts";
+import { MAX_EK_CERTIFICATE_BYTES } from "../../src/pki/tpm-binding.ts";
 import { verifyRequest } from "../../src/pki/verify-request.ts";
 import { formatDuration, parseDurationMs } from "../../src/runtime/duration.ts";
 import { yamlDocuments } from "../../src/text/yaml.ts";
@@ -123,11 +126,30 @@ describe("a JoinRequest", async () => {
     secret: "hush-hush",
     clientCertificateExpiresAt: "2030-01-01T00:00:00Z",
   };
-  const good = await signRequest(statement, { hostKey: key, replyKey: key, requester: "me" });
-  const verify = (request) => verifyRequest({ ...good, spec: { requester: "me", request } });
+  const joinKey = joinKeyOf(generateKey());
+  const keys = { hostKey: key, joinKey: pointOf(joinKey.privateKey) };
+  const tpm = { ek: Buffer.alloc(256, 0xff), opened: { secret: Buffer.alloc(32), expires: "2030-01-01T00:00:00Z" } };
+  const good = await signRequest(statement, { ...keys, ...tpm, replyKey: key, requester: "me" });
+  const verify = (request) => verifyRequest({ ...good, spec: { requester: "me", request } }, joinKey);
+
+  test("that holds all that an agent can send is within the limit", async () => {
+    const [nodeName, serial, uuid] = ["n".repeat(253), "S".repeat(128), "u".repeat(36)];
+    const hardware = { serial, uuid, macs: Array(32).fill("52:54:00:12:34:56") };
+    const full = { ...statement, nodeName, hardware, formerBoard: { serial, uuid }, secret: "s".repeat(64) };
+    const opened = { ...tpm.opened, certificate: Buffer.alloc(MAX_EK_CERTIFICATE_BYTES) };
+    const { spec } = await signRequest(
+      {
+        ...full,
+        address: parseAddress("2001:1db8:1111:2222:3333:4444:5555:6666"),
+        servingCertificateExpiresAt: tpm.opened.expires,
+      },
+      { ...keys, ...tpm, opened, replyKey: key, requester: `system:node:${nodeName}` },
+    );
+    expect(spec!.request.length).toBeLessThanOrEqual(MAX_SEALED_REQUEST_LENGTH);
+  });
 
   test("that is damaged is refused, or says just what was signed", async () => {
-    const signed = await verifyRequest(good);
+    const signed = await verifyRequest(good, joinKey);
     expect(signed.ok).toBe(true);
     const holds = fc.asyncProperty(fc.oneof(anyText, damaged(good.spec!.request)), async (text) => {
       const verdict = await verify(text);
@@ -139,16 +161,13 @@ describe("a JoinRequest", async () => {
   });
 
   test("that is well signed, whatever it holds, is read or refused without showing its secret", async () => {
-    const payload = JSON.parse(Buffer.from(good.spec!.request.split(".")[1]!, "base64url").toString());
-    const header = { alg: "ES256", typ: REQUEST_TYPE, jwk: jwkOf(pointOf(key)) };
+    const payload = JSON.parse((await unwrap(good.spec!.request, joinKey.privateKey)).payload);
     const texts = fc.oneof(
       misshapen(payload).map((value) => JSON.stringify(value)),
       damaged(JSON.stringify(payload)),
     );
     const holds = fc.asyncProperty(texts, async (text) => {
-      const verdict = await verify(
-        await new CompactSign(Buffer.from(text as string)).setProtectedHeader(header).sign(key),
-      );
+      const verdict = await verify(await wrap(text as string, { ...keys, nodeName: "w01" }));
       expect(verdict.ok ? verdict.applicant.nodeName : verdict.message).toMatch(PRINTABLE);
       if (!verdict.ok) expect(verdict.message).not.toContain("hush");
     });

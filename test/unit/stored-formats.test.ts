@@ -2,8 +2,11 @@
 import { createPrivateKey } from "node:crypto";
 import { expect, test } from "vitest";
 import { readCopy } from "../../src/host/copy.ts";
-import { hashSecret } from "../../src/pki/keys.ts";
+import { isSameHardware } from "../../src/host/proofs.ts";
+import { joinKeyOf } from "../../src/pki/join-key.ts";
+import { generateKey, hashSecret, pointOf } from "../../src/pki/keys.ts";
 import { verifyRequest } from "../../src/pki/verify-request.ts";
+import type { Json } from "../lab/cluster/client.ts";
 import { signed } from "../lab/hosts/applicant.ts";
 
 /** Made for this test, and no host's. */
@@ -20,13 +23,18 @@ const KEY = createPrivateKey({
 const FINGERPRINT = "SHA256:kkhffG448tm/vDapBgkyABE4F5w1bjii9kCl8yIwqxg";
 
 test.each([
-  [{ serial: "cz2041abcd", uuid: "4C4C4544-0042-3510-8054-B4C04F4E4D32" }, "QzGAV9beChzD7RJ4bzWMAV"],
-  [{ macs: ["52:54:00:ab:cd:ef"] }, "zFpUlMKf8zrbmOLZuaoWDD"],
-])("a key on %j keeps its fingerprint and its hardware digest", async (hardware, digest) => {
-  const { object } = await signed({ nodeName: "w07", key: KEY, ...hardware });
-  expect(await verifyRequest(object)).toMatchObject({
-    applicant: { keyFingerprint: FINGERPRINT, hardwareDigests: [digest] },
-  });
+  [
+    { serial: "CZ2041ABCD", uuid: "4c4c4544-0042-3510-8054-b4c04f4e4d32" },
+    "QzGAV9beChzD7RJ4bzWMAV",
+    "c-FDoXIS-BcLEtKlxug3XM",
+  ],
+  [{ macs: ["52:54:00:ab:cd:ef"] }, "zFpUlMKf8zrbmOLZuaoWDD", "0XTFmuekcOwrtswI24GcXb"],
+])("a key on %j keeps its fingerprint and its hardware digests", async (hardware, ofFirstRelease, digest) => {
+  const joinKey = joinKeyOf(generateKey());
+  const { object } = await signed({ nodeName: "w07", key: KEY, joinKey: pointOf(joinKey.privateKey), ...hardware });
+  const { applicant } = (await verifyRequest(object, joinKey)) as Json;
+  expect(applicant).toMatchObject({ keyFingerprint: FINGERPRINT, hardwareDigests: [digest] });
+  expect(isSameHardware([ofFirstRelease], applicant)).toBe(true);
 });
 
 test("a join secret keeps its hash", () => {

@@ -51,6 +51,10 @@ const WIDE_COLUMNS: Columns = {
   RACK: ({ host }) => host?.metadata.labels?.[LABELS.rack],
   "CHECK-IN": ({ host }) =>
     host?.status?.lastCheckIn && formatDuration(Date.now() - Date.parse(host.status.lastCheckIn)),
+  "PROVED-BY": ({ host }) => {
+    const pin = recordedPin(host);
+    return pin && (pin.tpm === undefined ? "Key" : "Key+TPM");
+  },
   KEY: ({ host, request }) => recordedPin(host)?.keyFingerprint ?? request?.status?.keyFingerprint,
   MESSAGE: ({ message }) => message,
 };
@@ -113,8 +117,10 @@ function asList(rows: readonly HostRow[]): object {
     host ? { ...host, metadata: { ...host.metadata, managedFields: undefined } } : [],
   );
   const refused = rows.flatMap(({ name, request }) => {
-    const { nodeName, address, keyFingerprint, conditions: [answer] = [] } = request?.status ?? {};
-    return answer ? { name, nodeName, address, keyFingerprint, reason: answer.reason, message: answer.message } : [];
+    const { nodeName, address, keyFingerprint, tpm, conditions: [answer] = [] } = request?.status ?? {};
+    return answer
+      ? { name, nodeName, address, keyFingerprint, tpm, reason: answer.reason, message: answer.message }
+      : [];
   });
   return { apiVersion: "v1", kind: "List", items, refused };
 }

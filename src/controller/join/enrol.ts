@@ -41,13 +41,15 @@ export async function enrol(ctx: Context, applicant: Applicant, { host: name, pi
   ]);
   const { certificates, machineNetworks } = fleet.policy;
   const families = [...new Set(machineNetworks.map(({ family }) => family))];
+  // A host that Metal3 manages files no CSR of its own.
+  const approver = fleet.records(name).metal3 === undefined ? certificates : "MachineApprover";
   const grant = {
     host: name,
     token,
     machines: fleet.machineKind,
     wasCutOff: isComingBack(applicant.nodeName, fleet.records(name), kube.transport.serverNow()),
     families,
-    certificates: host.spec?.role === "Bastion" ? "None" : certificates,
+    certificates: host.spec?.role === "Bastion" ? "None" : approver,
   } as const;
   return sealGrant(grant, applicant.replyKey);
 }
@@ -60,6 +62,7 @@ function checkedIn(status: HostStatus | undefined, applicant: Applicant, pin: Pi
   return {
     ...withPin(known, pin),
     identity: { serial: hardware.serial, uuid: hardware.uuid, secretHash: secretHash ?? known.identity?.secretHash },
+    macs: hardware.macs.length > 0 ? [...hardware.macs] : undefined,
     lastCheckIn: isRecent ? known.lastCheckIn : timestamp(now),
     clientCertificateExpiresAt: later(known.clientCertificateExpiresAt, clientCertificateExpiresAt),
     servingCertificateExpiresAt: later(known.servingCertificateExpiresAt, servingCertificateExpiresAt),
@@ -78,5 +81,10 @@ function recordAdmission({ recorder }: Context, host: Host, state: HostState, pi
     );
   } else if (before.hardwareDigests?.length && !isSameHardware(before.hardwareDigests, applicant)) {
     recorder.action(subject, "HardwareAccepted", `pinned new hardware by the approval of ${approver}`);
+  }
+  if (before?.keyFingerprint === pin.keyFingerprint && before.tpm !== pin.tpm) {
+    const change = pin.tpm === undefined ? `dropped the TPM ${before.tpm}` : `pinned the TPM ${pin.tpm}`;
+    const evidence = before.tpm === undefined ? "the word of its key" : `the approval of ${approver}`;
+    recorder.action(subject, pin.tpm === undefined ? "TPMDropped" : "TPMPinned", `${change} by ${evidence}`);
   }
 }

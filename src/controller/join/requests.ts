@@ -1,25 +1,33 @@
 /** The life of JoinRequests. Each is sorted first, so that junk never stands in a queue before a host that is let in. */
-import { CONDITIONS, findCondition } from "../../api/conditions.ts";
-import { JOIN_REQUESTS, type JoinRequest } from "../../api/join-request.ts";
+import type { Applicant } from "../../api/enrolment.ts";
+import { answerOf, JOIN_REQUESTS, type JoinRequest } from "../../api/join-request.ts";
+import { isReady } from "../../api/objects.ts";
 import { pinTerms } from "../../host/upkeep.ts";
 import { keyOf } from "../../kube/store.ts";
 import { firstLabel } from "../../net/dns-name.ts";
 import { Throttle } from "../../runtime/throttle.ts";
 import type { Context } from "../shared/context.ts";
-import { RequestAnswers, type Ruling } from "./request-answers.ts";
+import { RequestAnswers } from "./request-answers.ts";
+import { isDismissal, isWelcome, type Ruling, Rulings } from "./rulings.ts";
 
 /** Past this, the oldest refused requests are deleted. A quota would lock real hosts out instead. */
 export const MAX_REFUSED_REQUESTS = 1000;
 /** An agent that still waits files again. */
 const REFUSED_LIFETIME_MS = 10 * 60_000;
 const ADMITTED_LIFETIME_MS = 2 * 60_000;
+/** An agent looks for its answer every eight seconds at the least. */
+const CHALLENGED_LIFETIME_MS = 60_000;
 const UNSETTLED_RECHECK_MS = 100;
 /** An admitted host that files in a loop gets no more of our work than this. */
 const ADMISSIONS_PER_HOST = { burst: 20, everyMs: 1000 };
+/** Past this, a name's challenges wait their turn among the refusals. */
+const HASTY_CHALLENGES = { burst: 20, everyMs: 1000 };
 
 export function reconcileRequests(ctx: Context): void {
   const { caches, kube, metrics } = ctx;
-  const answers = new RequestAnswers(ctx);
+  const rulings = new Rulings(ctx);
+  const answers = new RequestAnswers(ctx, rulings);
+  const challenges = new Throttle(HASTY_CHALLENGES);
   const admissions = new Throttle(ADMISSIONS_PER_HOST);
   /** The requests that are not on their way to a token, oldest first. */
   const refused = new Set<string>();
@@ -27,14 +35,14 @@ export function reconcileRequests(ctx: Context): void {
 
   function unanswered(key: string): JoinRequest | undefined {
     const request = caches.requests.get(key);
-    return request === undefined || isAdmitted(request) || evicted.has(key) ? undefined : request;
+    return request === undefined || isClosed(request) || evicted.has(key) ? undefined : request;
   }
 
   const deciding = (act: (key: string, request: JoinRequest, decision: Ruling) => Promise<void> | void) => {
     return async (key: string) => {
       const request = unanswered(key);
       if (request === undefined) return;
-      const decision = await answers.decide(request);
+      const decision = await rulings.decide(request);
       // If the request changed meanwhile, that change has queued it again.
       if (unanswered(key) === request) await act(key, request, decision);
     };
@@ -43,23 +51,26 @@ export function reconcileRequests(ctx: Context): void {
   const sorting = ctx.queue("requests", 4, async (key) => {
     const request = unanswered(key);
     if (request === undefined) return;
-    if (answers.deservesHaste(request)) return deciding(sort)(key);
+    if (rulings.deservesHaste(request)) return deciding(sort)(key);
     // In a flood, most of these are evicted before anything is spent on their signatures.
     refusing.add(key);
     setAside(key);
   });
 
   function sort(key: string, _request: JoinRequest, decision: Ruling): void {
-    if (decision.kind === "admit" && admissions.take(decision.admitted.host)) {
+    if (isWelcome(decision) && admissions.take(decision.host)) {
       refused.delete(key);
       return admitting.add(key);
     }
-    if (decision.kind === "refuse") refusing.add(key);
+    if (decision.kind === "challenge" && decision.haste !== undefined && challenges.take(decision.haste)) {
+      challenging.add(key);
+    } else if (isDismissal(decision)) refusing.add(key);
     else sorting.addAfter(key, decision.kind === "wait" ? UNSETTLED_RECHECK_MS : ADMISSIONS_PER_HOST.everyMs);
     setAside(key);
   }
 
   function setAside(key: string): void {
+    if (evicted.has(key)) return;
     refused.add(key);
     for (const oldest of refused) {
       if (refused.size <= MAX_REFUSED_REQUESTS) break;
@@ -74,18 +85,27 @@ export function reconcileRequests(ctx: Context): void {
     "admissions",
     16,
     deciding(async (key, request, decision) => {
-      if (decision.kind !== "admit" || !(await answers.admit(request, decision.admitted.host))) sorting.add(key);
+      if (isWelcome(decision) && (await answers.admit(request, decision.host))) {
+        for (const { metadata } of mendedBy(decision.applicant)) deleting.add(keyOf(metadata));
+      } else sorting.add(key);
     }),
   );
 
-  const refusing = ctx.queue(
-    "refusals",
-    2,
-    deciding(async (key, request, decision) => {
-      if (decision.kind === "refuse") await answers.refuse(request, decision.refusal, decision.applicant);
-      else sorting.add(key);
-    }),
-  );
+  /** What a host filed before its agent was upgraded, or before its TPM answered, would go on showing as its refusal. */
+  function mendedBy({ nodeName, keyFingerprint, tpm }: Applicant): JoinRequest[] {
+    return caches.requests.find("label", firstLabel(nodeName)).filter((old) => {
+      const reason = answerOf(old)?.reason;
+      const lackedTpm = reason === "TPMRequired" && tpm !== undefined && old.status?.keyFingerprint === keyFingerprint;
+      return reason === "AgentOutdated" || lackedTpm;
+    });
+  }
+
+  const dismiss = deciding(async (key, request, decision) => {
+    if (isDismissal(decision)) await answers.dismiss(request, decision);
+    else sorting.add(key);
+  });
+  const challenging = ctx.queue("challenges", 16, dismiss);
+  const refusing = ctx.queue("refusals", 2, dismiss);
 
   const deleting = ctx.queue("request-deletions", 64, async (key) => {
     const request = caches.requests.get(key);
@@ -96,12 +116,13 @@ export function reconcileRequests(ctx: Context): void {
     if (after !== undefined) {
       const key = keyOf(after.metadata);
       if (isAdmitted(after)) refused.delete(key);
+      else if (isClosed(after)) setAside(key);
       else sorting.add(key);
-      deleting.addAfter(key, isAdmitted(after) ? ADMITTED_LIFETIME_MS : REFUSED_LIFETIME_MS);
+      deleting.addAfter(key, lifetimeMs(after));
     } else if (before !== undefined) {
       const key = keyOf(before.metadata);
       for (const keys of [refused, evicted]) keys.delete(key);
-      for (const queue of [sorting, admitting, refusing, deleting]) queue.forget(key);
+      for (const queue of [sorting, admitting, challenging, refusing, deleting]) queue.forget(key);
     }
   });
 
@@ -114,13 +135,32 @@ export function reconcileRequests(ctx: Context): void {
     reconsiderName((after ?? before)?.metadata.name);
     reconsider(caches.requests.find("key", (after && pinTerms(after).keyFingerprint) ?? ""));
   });
-  caches.nodes.onChange((before, after) => (!before || !after) && reconsiderName((after ?? before)?.metadata.name));
+  caches.nodes.onChange((before, after) => {
+    if (!before || !after || isReady(before) !== isReady(after)) reconsiderName((after ?? before)?.metadata.name);
+  });
   caches.machines.onChange((before, after) => after === undefined && reconsiderName(before?.metadata.name));
   caches.onRetirement(reconsiderName);
+  caches.onForeignChange(reconsiderName);
+  caches.joinKey.onChange(reconsiderAll);
   caches.onPolicyChange(reconsiderAll);
   ctx.guard.onEnforced(reconsiderAll);
 }
 
 function isAdmitted(request: JoinRequest): boolean {
-  return findCondition(request, CONDITIONS.admitted)?.status === "True";
+  return answerOf(request)?.status === "True";
+}
+
+function isChallenged(request: JoinRequest): boolean {
+  return answerOf(request)?.reason === "TPMChallenge";
+}
+
+/** Its answer can never change: it is admitted, or challenged, or what an outdated agent sent has been erased. */
+function isClosed(request: JoinRequest): boolean {
+  const isErased = request.spec?.request === "" && request.status !== undefined;
+  return isAdmitted(request) || isChallenged(request) || isErased;
+}
+
+function lifetimeMs(request: JoinRequest): number {
+  if (isAdmitted(request)) return ADMITTED_LIFETIME_MS;
+  return isChallenged(request) ? CHALLENGED_LIFETIME_MS : REFUSED_LIFETIME_MS;
 }

@@ -44,6 +44,6 @@ export async function recordAdmissionInHistory({ kube }: Context, host: Host): P
   const pin = recordedPin(host);
   if (pin === undefined) return;
   const { keyFingerprint: once, admittedBy, admittedAt: at } = pin;
-  const detail = `pinned the key ${once} by ${admittedBy}`;
+  const detail = `pinned the key ${once} by ${admittedBy}${pin.tpm === undefined ? "" : `, with the TPM ${pin.tpm}`}`;
   await recordHistory(kube, { host: host.metadata.name, action: "Admitted", detail, at, once });
 }

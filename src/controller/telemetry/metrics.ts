@@ -80,7 +80,7 @@ function tally<T>(classes: readonly string[], items: Iterable<T>, classOf: (item
 
 function stateOf(request: JoinRequest): string {
   const answer = findCondition(request, CONDITIONS.admitted)?.status;
-  if (answer === undefined) return "pending";
+  if (answer === undefined || answer === "Unknown") return "pending";
   return answer === "True" ? "admitted" : "refused";
 }
 

@@ -20,6 +20,7 @@ import { rowsOf } from "../rows.ts";
 import { type Check, check } from "./check.ts";
 import { doorChecks } from "./door-checks.ts";
 import { installChecks } from "./install-checks.ts";
+import { joinChecks } from "./join-checks.ts";
 import { releaseOf } from "./release.ts";
 import { tableOf } from "./table.ts";
 
@@ -65,6 +66,7 @@ export async function examine(kube: Kube): Promise<Check[]> {
     await checkController(kube, ours, now),
     ...(await doorChecks(kube, { hosts, nodeNames: nodes.map(({ name }) => name), csrs, policy, now })),
     ...(await installChecks(kube, { deployment: ours, config, machines, hosts })),
+    ...(await joinChecks(kube, policy)),
     check(
       "config",
       "fail",

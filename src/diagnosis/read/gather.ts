@@ -13,7 +13,7 @@ import { PENDING_ALLOWANCE } from "../../registration/csr/stock-approver.ts";
 import { recordedRefusal } from "../../registration/host-status.ts";
 import type { Case } from "../explain.ts";
 import type { Found } from "./look-up.ts";
-import { unadmitted } from "./requests.ts";
+import { RequestReader } from "./requests.ts";
 import { tableOf } from "./table.ts";
 
 export async function gather(kube: Kube, found: Found): Promise<Case> {
@@ -25,7 +25,7 @@ export async function gather(kube: Kube, found: Found): Promise<Case> {
   const [csrs, misnamed, listedAs] = await Promise.all([
     // A joined host's certificates are in its status, and the list is long after many have joined.
     machine === undefined || (host?.status?.phase === "Joined" && isReady(node)) ? [] : kube.list(CSRS),
-    findMisnamed(found),
+    findMisnamed(kube, found),
     findListing(kube, found),
     host?.status?.pool && caches.pools.load(kube),
     ...rivals.map((cache) => cache.load(kube)),
@@ -56,12 +56,12 @@ async function findListing(kube: Kube, { host, asking }: Found): Promise<string 
   return hosts.find((other) => awaitedSerial({ host: other }) === serial)?.metadata.name;
 }
 
-async function findMisnamed(found: Found): Promise<Asking | undefined> {
+async function findMisnamed(kube: Kube, found: Found): Promise<Asking | undefined> {
   const { asking, requests } = found;
   const serial = asking.length === 0 ? awaitedSerial(found) : undefined;
   return serial === undefined
     ? undefined
-    : (await unadmitted(requests)).find(({ hardware }) => hardware.serial === serial);
+    : (await new RequestReader(kube).unadmitted(requests)).find(({ hardware }) => hardware.serial === serial);
 }
 
 function awaitedSerial(records: HostRecords): string | undefined {

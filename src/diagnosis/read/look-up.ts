@@ -19,7 +19,7 @@ import type { Kube, Selection } from "../../kube/client.ts";
 import { keyOf } from "../../kube/store.ts";
 import { firstLabel, parseDnsName } from "../../net/dns-name.ts";
 import type { Asking } from "../../registration/admission/asking.ts";
-import { unadmitted } from "./requests.ts";
+import { RequestReader } from "./requests.ts";
 import { tableOf } from "./table.ts";
 
 export interface Found extends Target {
@@ -66,12 +66,14 @@ class Reader {
   readonly #kube: Kube;
   readonly #caches: Caches;
   readonly #fleet: Fleet;
+  readonly #requests: RequestReader;
   readonly #fetched = new Map<string, Promise<unknown>>();
   #hasAll = false;
   #hostNames: Promise<string[]> | undefined;
 
   constructor(kube: Kube, caches: Caches) {
     this.#kube = kube;
+    this.#requests = new RequestReader(kube);
     this.#caches = caches;
     this.#fleet = new CachedFleet(caches);
   }
@@ -108,7 +110,9 @@ class Reader {
     const mayBeOwn = ({ nodeName = "", keyFingerprint }: Partial<Pick<Asking, "nodeName" | "keyFingerprint">>) =>
       acceptsName(name, nodeName) || (key !== undefined && keyFingerprint === key);
     // The controller's summary spares us verifying a flood. Requests that it has not answered have none.
-    const related = await unadmitted(requests.filter(({ status }) => status === undefined || mayBeOwn(status)));
+    const related = await this.#requests.unadmitted(
+      requests.filter(({ status }) => status === undefined || mayBeOwn(status)),
+    );
     const asked = related.filter(mayBeOwn);
     const recorded = nodeNamesOf(host, machine);
     await this.#fetch([...recorded, ...asked.map(({ nodeName }) => nodeName)]);

@@ -78,11 +78,15 @@ export class CachedFleet implements Fleet {
     return this.#pinned("serial", serial);
   }
 
+  hostsWithTpm(id: string): Host[] {
+    return this.#pinned("tpm", id);
+  }
+
   hostOfNode(nodeName: string): Host | undefined {
     return this.#pinned("node", nodeName)[0];
   }
 
-  #pinned(index: "key" | "serial" | "node", term: string): Host[] {
+  #pinned(index: "key" | "serial" | "tpm" | "node", term: string): Host[] {
     return this.#caches.hosts.find(index, term).filter(({ metadata }) => pinOf(this.state(metadata.name)));
   }
 

@@ -51,11 +51,12 @@ function named(name: string): { fieldSelector: string } {
 }
 
 export class Caches {
-  readonly hosts: Cache<Host, "key" | "serial" | "node" | "pool" | "kind"> = new Cache(HOSTS, {
+  readonly hosts: Cache<Host, "key" | "serial" | "tpm" | "node" | "pool" | "kind"> = new Cache(HOSTS, {
     trim: trimObject,
     indexes: {
       key: (host) => given(pinTerms(host).keyFingerprint),
       serial: (host) => given(pinTerms(host).serial),
+      tpm: (host) => given(pinTerms(host).tpm),
       node: (host) => given(pinTerms(host).nodeName),
       kind: (host) =>
         kinds({ master: isProvedMaster(host, undefined), "cut off": cutOffNodeNames(host, undefined).length > 0 }),
@@ -84,6 +85,13 @@ export class Caches {
       label: ({ status }) => given(status?.nodeName && firstLabel(status.nodeName)),
       key: ({ status }) => given(status?.keyFingerprint),
     },
+  });
+
+  readonly joinKey = new Cache(resources.SECRETS, { namespace: names.NAMESPACE, ...named(names.JOIN_KEY_NAME) });
+
+  readonly publishedKey = new Cache(resources.CONFIG_MAPS, {
+    namespace: names.NAMESPACE,
+    ...named(names.JOIN_KEY_NAME),
   });
 
   readonly csrs: Cache<TrackedCsr, "user" | "node"> = new Cache<TrackedCsr, "user" | "node">(resources.CSRS, {

@@ -53,9 +53,10 @@ export function trimNode({ metadata, spec, status }: Node): Node {
   };
 }
 
-/** An admitted request is only waiting to be deleted. */
+/** An admitted or challenged request is only waiting to be deleted. */
 export function trimRequest({ metadata, spec, status }: JoinRequest): JoinRequest {
-  if (status?.sealedToken === undefined) return { metadata: identity(metadata), spec, status };
+  if (status?.sealedToken === undefined && status?.challenge === undefined)
+    return { metadata: identity(metadata), spec, status };
   return { metadata: identity(metadata), status: { conditions: status.conditions } };
 }
 

@@ -1,3 +1,4 @@
+import type { TpmMode } from "../../api/config.ts";
 import type { Applicant } from "../../api/enrolment.ts";
 import type { MachineTemplate, Match, Proof, Replacement } from "../../api/host.ts";
 import { ANNOTATIONS } from "../../api/names.ts";
@@ -6,11 +7,12 @@ import { shellWord } from "../../text/shell-word.ts";
 import { indexRetirements } from "../backup.ts";
 import { nameToCutOff } from "../cut-off.ts";
 import { acceptsName } from "../names.ts";
-import { disagreements, expectedMatch, identityOf, listedMatch, proofsFor, proofsIn } from "../proofs.ts";
+import { awaitedTpm, disagreements, expectedMatch, identityOf, listedMatch, proofsFor, proofsIn } from "../proofs.ts";
 import { publicSerialOf } from "../public-serial.ts";
 import { isRetired, type Term } from "../retirement.ts";
 import { hasExpired, isBlocked, OLD_HOSTS_ANNOTATIONS, pinOf, stateOf, type Target } from "../state.ts";
 import { storedOnHost } from "../stored.ts";
+import { tpmOfReplacement } from "../tpm.ts";
 import { fulfilledReplacement } from "../upkeep.ts";
 import {
   type Author,
@@ -36,6 +38,7 @@ export interface ReplacementRequest extends Author {
   readonly expiresAt: Date;
   readonly force: boolean | undefined;
   readonly admitBy: readonly Proof[];
+  readonly tpmMode: TpmMode;
   /** The hosts that are asking for the name. */
   readonly asking?: readonly Applicant[];
   /** The stock approver takes a client CSR only soon after its Machine was made. */
@@ -54,17 +57,25 @@ export function planReplacement(target: Target, request: ReplacementRequest): Tr
   const oldSerial = identity.serial ?? expected.serial;
   const oldBoard =
     serial === oldSerial ? {} : { serial: oldSerial, uuid: identity.uuid ?? expected.uuid, mac: expected.mac };
+  const { oldTpm, ...byTpm } = tpmOfReplacement(target, serial === oldSerial, request.tpmMode);
   const oldName = nameToCutOff(target);
   const nodeUID = node?.metadata.uid;
   const credentials = credentialsOf(target);
   const oldNode = oldName === undefined ? {} : { nodeName: oldName, nodeUID };
-  const entry = entryBy(request, "Replaced", { ...credentials, ...oldBoard, ...publicSerialOf(target), ...oldNode });
+  const entry = entryBy(request, "Replaced", {
+    ...credentials,
+    ...oldBoard,
+    tpm: oldTpm,
+    ...publicSerialOf(target),
+    ...oldNode,
+  });
 
   const remade = request.needsNewMachine ? machine : undefined;
   const replacement: Replacement = {
     id: request.id,
     expiresAt: timestamp(request.expiresAt),
     serial,
+    ...byTpm,
     nodeName,
     nodeUID,
     machineUID: remade?.metadata.uid,
@@ -82,13 +93,15 @@ export function planReplacement(target: Target, request: ReplacementRequest): Tr
   const changes = { approval: undefined, replacement, retired };
   const after = recordsAfter(target, decide(target, changes, entry));
   const match = expectedMatch(after);
-  const admits = proofsFor(after, request.admitBy).length > 0;
+  const awaitsTpm = awaitedTpm(after) !== undefined;
+  const admits = awaitsTpm || proofsFor(after, request.admitBy).length > 0;
   // Where only its serial spoke for the new host and that is public, the host that is asking now is better evidence.
   const isPublic = !admits && proofsIn(match, request.admitBy).length > 0;
   const bound = isPublic ? onlyApplicant(request.asking, after) : undefined;
   const approval = bound && {
     keyFingerprint: bound.keyFingerprint,
     hardwareDigests: bound.hardwareDigests,
+    tpm: bound.tpm,
     by: request.by,
   };
   const decision = decide(target, { ...changes, approval }, entry);
@@ -103,7 +116,7 @@ export function planReplacement(target: Target, request: ReplacementRequest): Tr
     machine && (remade ? `delete Machine ${name} and make it anew` : `empty the status of Machine ${name}`),
     ...retiringSteps(entry),
     admits
-      ? `until ${replacement.expiresAt}, admit the host with ${awaited.join(" and ")}`
+      ? `${awaitsTpm ? "at any time" : `until ${replacement.expiresAt}`}, admit the host with ${awaited.join(" and ")}`
       : bound
         ? `admit only the key that is asking now, ${bound.keyFingerprint}: compare it with the host's banner`
         : waiting,

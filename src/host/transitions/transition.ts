@@ -99,8 +99,16 @@ export function credentialsOf(target: Target): Pick<Match, "keyFingerprint" | "s
   return { keyFingerprint: pin?.keyFingerprint, secretHash: identityOf(target).secretHash ?? listed };
 }
 
-export function retiringSteps({ keyFingerprint, secretHash, serial, uuid, mac, publicSerial }: RetiredEntry): string[] {
-  const things = Object.entries({ keyFingerprint, secretHash, serial, uuid, mac });
+export function retiringSteps({
+  keyFingerprint,
+  secretHash,
+  serial,
+  uuid,
+  mac,
+  tpm,
+  publicSerial,
+}: RetiredEntry): string[] {
+  const things = Object.entries({ keyFingerprint, secretHash, serial, uuid, mac, tpm });
   return [
     ...things.flatMap(([field, value]) => (value === undefined ? [] : `retire ${field} ${value}`)),
     ...(publicSerial === undefined
@@ -137,11 +145,12 @@ export function record({ name }: Target, action: string, detail: string): Write 
 }
 
 /** For the history, which holds no serial and no secret. */
-export function retiringDetail({ keyFingerprint, secretHash, serial, uuid, nodeName }: RetiredEntry): string {
+export function retiringDetail({ keyFingerprint, secretHash, serial, uuid, tpm, nodeName }: RetiredEntry): string {
   const things = [
     keyFingerprint && `the key ${keyFingerprint}`,
     secretHash && "its join secret",
     (serial ?? uuid) && "its board",
+    tpm && `the TPM ${tpm}`,
     nodeName && `the node ${nodeName}`,
   ];
   return `retired ${things.filter(Boolean).join(", ") || "nothing"}`;

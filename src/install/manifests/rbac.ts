@@ -72,6 +72,7 @@ function reading(controller: Subject[], machines: MachineKind): Manifest[] {
     ]),
     ...grant("rollcall-read", names.NAMESPACE, controller, [
       rule("", ["configmaps"], READ, [names.REMOVED_HOSTS_NAME]),
+      rule("", ["secrets", "configmaps"], READ, [names.JOIN_KEY_NAME]),
     ]),
     ...grant("rollcall-read", names.HOSTS_NAMESPACE, controller, [rule("", ["serviceaccounts"], READ)]),
   ];
@@ -105,8 +106,10 @@ function writing(controller: Subject[], machines: MachineKind): Manifest[] {
       rule("", ["serviceaccounts/token"], ["create"]),
     ]),
     ...grant("rollcall-write", names.NAMESPACE, controller, [
-      // It creates a JoinRequest only as the dry run that the policy must deny.
-      rule(names.GROUP, ["joinrequests"], ["create", "delete"]),
+      // It creates a JoinRequest only as the dry run that the policy must deny, and patches one to erase it.
+      rule(names.GROUP, ["joinrequests"], ["create", "patch", "delete"]),
+      // With a name, "create" holds only for server-side apply.
+      rule("", ["secrets", "configmaps"], ["create", "patch"], [names.JOIN_KEY_NAME]),
       rule(names.GROUP, ["joinrequests/status"], ["patch"]),
     ]),
     ...grant("rollcall-lease", names.NAMESPACE, controller, [
@@ -128,7 +131,10 @@ function joining(): Manifest[] {
   const applicants = [{ kind: "ServiceAccount", ...names.BOOTSTRAP_ACCOUNT }, group(names.NODES_GROUP)];
   return [
     // The bootstrap credential is public. Without list or watch, a request is private to whoever knows its name.
-    ...grant("rollcall-join", names.NAMESPACE, applicants, [rule(names.GROUP, ["joinrequests"], ["create", "get"])]),
+    ...grant("rollcall-join", names.NAMESPACE, applicants, [
+      rule(names.GROUP, ["joinrequests"], ["create", "get"]),
+      rule("", ["configmaps"], ["get"], [names.JOIN_KEY_NAME]),
+    ]),
     ...grant(
       "rollcall-host",
       undefined,

@@ -28,6 +28,7 @@ const OTHER_NAMES = {
   hostLabels: [],
   hostAnnotations: [],
   keyFingerprint: ["fingerprint"],
+  tpm: [],
   secretHash: [],
   rollcallState: [],
 } as const;

@@ -1,4 +1,5 @@
 /** Who is let in. The checks run in the order of the admission table in docs/security.md. */
+import type { TpmMode } from "../../api/config.ts";
 import type { Applicant } from "../../api/enrolment.ts";
 import type { Host, Pin } from "../../api/host.ts";
 import { timestamp } from "../../api/objects.ts";
@@ -6,10 +7,12 @@ import { type Refusal, refuse } from "../../api/reasons.ts";
 import type { Fleet } from "../../fleet/fleet.ts";
 import { checkMetal3 } from "../../host/metal3.ts";
 import { hostForName, isUsableHostName, ownerOf } from "../../host/names.ts";
-import { approves, isFiledByNode, isSameHardware, mayAdopt } from "../../host/proofs.ts";
+import { approves, awaitedTpm, isFiledByNode, isSameHardware, mayAdopt } from "../../host/proofs.ts";
 import { isRetired } from "../../host/retirement.ts";
 import { approvalOf, isBlocked, knownPin, openReplacement, stateOf, type Target } from "../../host/state.ts";
 import { checkAdoption } from "./adoption.ts";
+import { checkPinnedTpm, tpmToPin } from "../../host/tpm.ts";
+import { refuseOrRejoin } from "./rejoin.ts";
 import { checkBoard, type Circumstances, prove, type Refused, refuseUnlisted } from "./prove.ts";
 
 export interface Admitted {
@@ -35,18 +38,34 @@ export function admit(applicant: Applicant, fleet: Fleet, when: Circumstances): 
   }
   if (isBlocked(state)) return refuse("Blocked", "this host is blocked");
 
-  if (pin?.keyFingerprint === keyFingerprint) {
-    const changed = checkHardware(applicant, target, pin);
+  if (fleet.policy.tpm === "Require" && applicant.tpm === undefined) {
+    return refuse("TPMRequired", "the policy requires a TPM, and this host proved none");
+  }
+
+  const ownPin = pin?.keyFingerprint === keyFingerprint ? pin : undefined;
+  const tpm = tpmToPin(applicant, ownPin, fleet.policy.tpm, when.now);
+  if (ownPin !== undefined) {
+    const changed = checkHardware(applicant, target, ownPin, fleet.policy.tpm);
     if (changed !== undefined) return changed;
     // A key whose Host is deleted has to be adopted again.
-    if (target.host !== undefined) return checkIn(applicant, target.host, pin, fleet);
+    if (target.host !== undefined) return checkIn(applicant, target.host, { ...ownPin, ...tpm }, fleet);
   }
 
   const evidence = checkNodeName(applicant, fleet) ?? findEvidence(applicant, target, fleet, when);
   if (!evidence.ok) return evidence;
   const { admittedBy, nodeName, trustsRequester } = evidence;
   const [admittedAt, replacementID] = [timestamp(when.now), openReplacement(state)?.id];
-  const newPin = { keyFingerprint, hardwareDigests, admittedBy, admittedAt, nodeName, replacementID };
+  const weakProofAt = admittedBy === "TPM" && awaitedTpm(target) ? openReplacement(state)?.weakProofAt : undefined;
+  const newPin = {
+    keyFingerprint,
+    hardwareDigests,
+    ...tpm,
+    weakProofAt,
+    admittedBy,
+    admittedAt,
+    nodeName,
+    replacementID,
+  };
   return { ok: true, host: target.name, pin: newPin, trustsRequester };
 }
 
@@ -55,13 +74,16 @@ export function nameAskedFor({ keyFingerprint, nodeName }: Applicant, fleet: Fle
   return fleet.hostWithKey(keyFingerprint)?.metadata.name ?? ownerOf(nodeName, fleet);
 }
 
-function checkHardware(applicant: Applicant, target: Target, pin: Pin): Refusal | undefined {
+function checkHardware(applicant: Applicant, target: Target, pin: Pin, tpmMode: TpmMode): Refusal | undefined {
   const approval = approvalOf(stateOf(target));
   // An approval of the key alone, given before the host was seen, says nothing for other hardware.
   const isApproved = approval?.hardwareDigests !== undefined && approves(approval, applicant);
-  if (isSameHardware(pin.hardwareDigests, applicant) || isApproved) return undefined;
+  const tpmRefusal = checkPinnedTpm(applicant, target, pin, tpmMode);
+  if (isSameHardware(pin.hardwareDigests, applicant) || isApproved) return tpmRefusal;
   return (
-    checkBoard(applicant, target) ?? refuse("HardwareChanged", `the key of ${target.name} was pinned on other hardware`)
+    checkBoard(applicant, target) ??
+    tpmRefusal ??
+    refuse("HardwareChanged", `the key of ${target.name} was pinned on other hardware`)
   );
 }
 
@@ -87,7 +109,7 @@ function findEvidence(applicant: Applicant, target: Target, fleet: Fleet, when: 
   const isApproved = approves(approval, applicant);
 
   if (pin !== undefined && pin.keyFingerprint !== keyFingerprint && !(isApproved && state.state === "rekeying")) {
-    return refuse("NameTaken", `${nodeName} is pinned to another key`);
+    return refuseOrRejoin(applicant, target, fleet);
   }
   if (isApproved && approval?.keepNode) {
     return { ok: true, admittedBy: "Approval", nodeName: pin?.nodeName ?? (hasNode ? nodeName : undefined) };

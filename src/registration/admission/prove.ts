@@ -5,12 +5,21 @@ import { canonicalMatch, type Host, type Match, type Proof } from "../../api/hos
 import { type Refusal, refuse } from "../../api/reasons.ts";
 import type { Fleet } from "../../fleet/fleet.ts";
 import { acceptsName } from "../../host/names.ts";
-import { disagreements, expectedMatch, isGuessable, isOnRetiredBoard, proofsFor } from "../../host/proofs.ts";
+import {
+  awaitedTpm,
+  disagreements,
+  expectedMatch,
+  isGuessable,
+  isOnRetiredBoard,
+  proofsFor,
+} from "../../host/proofs.ts";
 import { hasExpired, openReplacement, stateOf, type Target } from "../../host/state.ts";
 
 export interface Refused extends Refusal {
   /** The answer told the requester that its serial is wrong for this name, so it counts as a guess. */
   readonly guessedAt?: string;
+  /** It is a reimaged host for which `rejoin: SameTPM` has the controller record a replacement. */
+  readonly mayRejoin?: boolean;
 }
 
 export interface Circumstances {
@@ -23,6 +32,7 @@ export interface Circumstances {
 const ANY_HOST = "*";
 
 const DUPLICATE_SERIAL = refuse("DuplicateSerial", "another admitted host has the same serial");
+const DUPLICATE_TPM = refuse("DuplicateTPM", "another admitted host has the same TPM");
 
 export function prove(applicant: Applicant, target: Target, fleet: Fleet, when: Circumstances): Proof | Refused {
   const { name } = target;
@@ -31,7 +41,9 @@ export function prove(applicant: Applicant, target: Target, fleet: Fleet, when: 
 
   const match = expectedMatch(target);
   const proofs = proofsFor(target, fleet.policy.admitBy);
-  if (proofs.length === 0 || !acceptsName(name, applicant.nodeName)) return notListed(applicant);
+  // `admitBy` is about what a listing proves. A TPM that was pinned is the old host's own.
+  const awaitsTpm = awaitedTpm(target) !== undefined;
+  if ((proofs.length === 0 && !awaitsTpm) || !acceptsName(name, applicant.nodeName)) return notListed(applicant);
 
   if (isGuessable(match) && when.serialsSuspended(name)) {
     return refuse("SerialSuspended", `too many wrong serials were tried for ${name}`);
@@ -40,11 +52,15 @@ export function prove(applicant: Applicant, target: Target, fleet: Fleet, when: 
     return isGuessable(match) ? { ...notListed(applicant), guessedAt: name } : notListed(applicant);
   }
 
+  const sharesTpm = match.tpm !== undefined && fleet.hostsWithTpm(match.tpm).length > 0;
+  if (awaitsTpm && !sharesTpm) return "TPM";
   const replacement = openReplacement(stateOf(target));
   if (replacement !== undefined && hasExpired(replacement, when.now)) {
     return refuse("ReplacementExpired", `the replacement of ${name} ran out at ${replacement.expiresAt}`);
   }
-  return proofs.find((proof) => proof !== "Serial" || !sharesSerial(applicant, fleet, match)) ?? DUPLICATE_SERIAL;
+  const isShared = (proof: Proof) =>
+    proof === "TPM" ? sharesTpm : proof === "Serial" && sharesSerial(applicant, fleet, match);
+  return proofs.find((proof) => !isShared(proof)) ?? (sharesTpm ? DUPLICATE_TPM : DUPLICATE_SERIAL);
 }
 
 export function checkBoard(applicant: Applicant, target: Target): Refusal | undefined {

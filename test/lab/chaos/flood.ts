@@ -3,7 +3,7 @@ import { randomBytes } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Statement } from "../../../src/api/enrolment.ts";
-import { generateKey } from "../../../src/pki/keys.ts";
+import { generateKey, type Point } from "../../../src/pki/keys.ts";
 import { type Signer, signRequest } from "../../../src/pki/sign-request.ts";
 import { inParallel } from "../../../src/runtime/parallel.ts";
 import { BOOTSTRAPPER } from "../cluster/openshift.ts";
@@ -13,15 +13,20 @@ import type { Rollcall } from "../cluster/rollcall.ts";
 const REQUESTER = `system:serviceaccount:${BOOTSTRAPPER.namespace}:${BOOTSTRAPPER.name}`;
 const TYPE = { apiVersion: "rollcall.internal/v1alpha1", kind: "JoinRequest" };
 
-export async function signedRequest(statement: Statement, hostKey: Signer["hostKey"] = generateKey()): Promise<object> {
-  return { ...TYPE, ...(await signRequest(statement, { hostKey, replyKey: hostKey, requester: REQUESTER })) };
+export async function signedRequest(
+  statement: Statement,
+  joinKey: Point,
+  hostKey: Signer["hostKey"] = generateKey(),
+): Promise<object> {
+  return { ...TYPE, ...(await signRequest(statement, { hostKey, replyKey: hostKey, requester: REQUESTER, joinKey })) };
 }
 
-/** One in four is no JWS at all, and nearly as large as is allowed. The rest are well signed, each by a new key. */
-export function junkRequests(count: number): Promise<object[]> {
+/** One in four is noise, and nearly as large as is allowed. The rest are well signed and sealed, each by a new key. */
+export function junkRequests(count: number, joinKey: Point): Promise<object[]> {
   return inParallel([...Array(count).keys()], async (index) => {
-    if (index % 4 > 0) return signedRequest({ nodeName: `junk${index}`, hardware: { serial: `J${index}`, macs: [] } });
-    const spec = { requester: REQUESTER, request: randomBytes(4500).toString("base64url") };
+    const statement = { nodeName: `junk${index}`, hardware: { serial: `J${index}`, macs: [] } };
+    if (index % 4 > 0) return signedRequest(statement, joinKey);
+    const spec = { requester: REQUESTER, request: randomBytes(6000).toString("base64url") };
     return { ...TYPE, metadata: { name: randomBytes(16).toString("hex") }, spec };
   });
 }

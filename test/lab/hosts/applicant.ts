@@ -1,9 +1,11 @@
 /** Files JoinRequests as an agent would, but with whatever claims a test likes. */
 import assert from "node:assert/strict";
 import { createPrivateKey, type KeyObject } from "node:crypto";
-import { fingerprintOf, generateKey, pointOf } from "../../../src/pki/keys.ts";
+import { seal, unseal } from "../../../src/pki/jwe.ts";
+import { readJoinKey, readPublishedKey } from "../../../src/pki/join-key.ts";
+import { fingerprintOf, generateKey, type Point, pointOf } from "../../../src/pki/keys.ts";
 import { openGrant } from "../../../src/pki/sealed-grant.ts";
-import { signRequest } from "../../../src/pki/sign-request.ts";
+import { type Signer, signRequest } from "../../../src/pki/sign-request.ts";
 import type { Client, Json } from "../cluster/client.ts";
 import { REQUESTS } from "../cluster/paths.ts";
 import type { Rollcall } from "../cluster/rollcall.ts";
@@ -12,7 +14,10 @@ import type { LabHost } from "./rollcall-host.ts";
 
 export const BOOTSTRAP_USER = "system:serviceaccount:openshift-machine-config-operator:node-bootstrapper";
 
-export interface Claims {
+export const JOIN_KEY_SECRET = "/api/v1/namespaces/rollcall/secrets/join-key";
+export const PUBLISHED_KEY = "/api/v1/namespaces/rollcall/configmaps/join-key";
+
+export interface Claims extends Partial<Pick<Signer, "joinKey" | "ek" | "opened">> {
   readonly nodeName: string;
   readonly serial?: string;
   readonly uuid?: string;
@@ -24,20 +29,34 @@ export interface Claims {
   readonly requester?: string;
 }
 
-export async function signed({
-  nodeName,
-  serial,
-  uuid,
-  macs = [],
-  secret,
-  key = generateKey(),
-  requester = BOOTSTRAP_USER,
-}: Claims) {
+/** The key that the controller has published, once it has. */
+export function publishedKey(client: Client): Promise<Point> {
+  return eventually(async () => readPublishedKey(await client.get(PUBLISHED_KEY)) ?? assert.fail("no join key"), {
+    intervalMs: 10,
+  });
+}
+
+/** Sealed to the key of the client's cluster. With no client, no controller can open it. */
+export async function signed(claims: Claims, client?: Client) {
+  const { nodeName, serial, uuid, macs = [], secret, key = generateKey(), requester = BOOTSTRAP_USER } = claims;
   const replyKey = generateKey();
+  const joinKey = claims.joinKey ?? (client ? await publishedKey(client) : pointOf(replyKey));
   const statement = { nodeName, secret, hardware: { serial, uuid, macs } };
-  const request = await signRequest(statement, { hostKey: key, replyKey, requester });
+  const { ek, opened } = claims;
+  const request = await signRequest(statement, { hostKey: key, replyKey, requester, joinKey, ek, opened });
   const object: Json = { apiVersion: "rollcall.internal/v1alpha1", kind: "JoinRequest", ...request };
   return { object, replyKey, key, fingerprint: fingerprintOf(pointOf(key)) };
+}
+
+/** Opens a request with the controller's key, and seals what `change` makes of its two lines. */
+export async function resealed(
+  lab: Rollcall,
+  request: string,
+  change: (signature: string, payload: string) => string | Promise<string>,
+): Promise<string> {
+  const { privateKey } = readJoinKey(await lab.admin.get(JOIN_KEY_SECRET))!;
+  const [signature, payload] = (await unseal(request, privateKey)).split("\n");
+  return seal(await change(signature!, payload!), pointOf(privateKey));
 }
 
 /** Creates the request and gives its status once it has one. */
@@ -61,7 +80,7 @@ export async function apply(
   const key = claims.key ?? generateKey();
   // A request that the controller deletes is filed again.
   return eventually(async () => {
-    const { object, replyKey } = await signed({ ...claims, key });
+    const { object, replyKey } = await signed({ ...claims, key }, client);
     const { conditions, sealedToken } = await answerTo(client, object);
     const grant = sealedToken && (await openGrant(sealedToken, replyKey));
     return { reason: conditions[0].reason, message: conditions[0].message, token: grant?.token };
