@@ -258,6 +258,31 @@ describe("commands", () => {
     expect(said).not.toMatch(/is revoked|Blocked c3/);
   });
 
+  test("a rack gets one plan and a result for each host, and running it again finishes the rest", async () => {
+    const hosts = await Promise.all(["k1", "k2", "k3"].map((hostname) => lab.joinedHost({ hostname })));
+    for (const name of ["k1", "k2", "k3"])
+      await lab.admin.patch(`${HOSTS}/${name}`, { metadata: { labels: { rack: "k" } } });
+    await hosts[0].write({ "delivery.csv": "Hostname;Serial Number\nK1;NEWK1\nk2;NEWK2\nk3;NEWK3\n" });
+    const replace = ["replace", "--from", join(hosts[0].root, "delivery.csv"), "--yes"];
+    for (const name of ["k1", "k3"]) await lab.markUnreachable(name);
+    const first = await lab.cli(...replace);
+    expect([first.exitCode, first.stderr]).toEqual([
+      1,
+      expect.stringMatching(/k2 failed: Node k2 is Ready[^]*1 of 3 hosts: k2/),
+    ]);
+    const replacements = async () =>
+      (await lab.admin.list(`${HOSTS}?labelSelector=rack`)).map(({ spec }) => spec.replacement);
+    const [one, none, three] = await replacements();
+    expect([one.serial, none, three.serial]).toEqual(["NEWK1", undefined, "NEWK3"]);
+
+    await lab.markUnreachable("k2");
+    expect(await cli(...replace)).toContain("k1 already has or awaits the serial NEWK1");
+    expect(await replacements()).toEqual([one, expect.objectContaining({ serial: "NEWK2" }), three]);
+    expect((await lab.cli("remove", "-l", "", "--yes")).exitCode).toBe(2);
+    expect(await cli("remove", "-l", "rack=k", "--yes")).toMatch(/\[3\/3\] Removed k/);
+    expect(await cli("remove", "k1", "k2", "--yes")).toContain("k2 is already removed");
+  });
+
   test("remove gets past the Machine API's finalizer, and says which other one holds a Machine", async () => {
     const host = await lab.joinedHost({ hostname: "c4" });
     await lab.joinedHost({ hostname: "c5" });

@@ -8,8 +8,8 @@ import { pinningTests } from "./tpm/pinning.ts";
 import { policyTests } from "./tpm/policy.ts";
 import { protocolTests } from "./tpm/protocol.ts";
 import { returnTests } from "./tpm/returning.ts";
-import { slowTests } from "./tpm/slow.ts";
 import { TpmSite } from "./tpm/site.ts";
+import { slowTests } from "./tpm/slow.ts";
 
 describe.skipIf(lacks(...TPM_PROGRAMS))("with swtpm", () => {
   const site = new TpmSite();

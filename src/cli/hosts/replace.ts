@@ -5,12 +5,14 @@ import { replacement } from "../../operations/replace.ts";
 import { jumpOption, type JumpOptions } from "../power/options.ts";
 import { command } from "../ui/command.ts";
 import { draining, type DrainOptions, withDrainOptions } from "../ui/drain-options.ts";
+import { type InventoryOptions, withInventoryOptions } from "../ui/inventory-options.ts";
 import { operate, withHostSelection } from "../ui/operate.ts";
 import { durationMs } from "../ui/options.ts";
 
-interface ReplaceOptions extends DrainOptions, JumpOptions {
+interface ReplaceOptions extends InventoryOptions, DrainOptions, JumpOptions {
   readonly powerOff?: boolean;
   readonly serial?: string;
+  readonly from?: string;
   readonly expires: number;
   readonly force?: boolean;
 }
@@ -20,13 +22,17 @@ export function replaceCommand(): Command {
   const replace = command("replace [names...]", "Retire a host, and let a reimaged or new one take its name", [
     "rollcall replace w07",
     "rollcall replace w07 --serial CZ2041WXYZ --expires 72h",
+    "rollcall replace --from delivery.xlsx --drain",
   ])
     .option("--serial <serial>", "the new hardware's serial (default: the same hardware)", serial)
+    .addOption(
+      new Option("--from <file>", "an inventory of names and their new serials").conflicts(["serial", "selector"]),
+    )
     .addOption(expires.default(durationMs("24h"), "24h"))
     .option("--force", "go ahead even if the Node is Ready, or the last replacement's host is still joining")
     .option("--power-off", "first force the old hardware off through its BMC, and see that it is off")
     .addOption(jumpOption());
-  return withHostSelection(withDrainOptions(replace)).action(run);
+  return withHostSelection(withDrainOptions(withInventoryOptions(replace))).action(run);
 }
 
 function serial(text: string): string {
@@ -36,11 +42,24 @@ function serial(text: string): string {
 }
 
 async function run(names: string[], options: ReplaceOptions, running: Command): Promise<void> {
-  const { serial: given, expires: expiresMs, force = options.drain } = options;
-  if (given !== undefined && names.length !== 1) throw new InputError("--serial is one host's: give one name");
+  const { serial: given, from, expires: expiresMs, force = options.drain } = options;
+  if (given !== undefined && names.length !== 1)
+    throw new InputError("--serial is one host's: give one name, or --from");
   if (options.jump !== undefined && !options.powerOff) throw new InputError("--jump is for --power-off");
-  const operation = replacement({ serialOf: () => given, expiresMs, force, preparations: draining(options) });
-  if (!options.powerOff) return operate(running, names, operation);
+  const delivery = from === undefined ? undefined : await readDelivery(from, options);
+  const chosen = names.length > 0 ? names : [...(delivery?.keys() ?? [])];
+  const operation = replacement({ serial: given, delivery, expiresMs, force, preparations: draining(options) });
+  if (!options.powerOff) return operate(running, chosen, operation);
   const { replaceWithPowerOff } = await import("../power/power-action.ts");
-  return replaceWithPowerOff(running, names, operation, options);
+  return replaceWithPowerOff(running, chosen, operation, options);
+}
+
+async function readDelivery(file: string, options: InventoryOptions): Promise<Map<string, string>> {
+  const entries = await (await import("../ui/inventory-file.ts")).loadInventory(file, options);
+  const lacking = entries.filter(({ host }) => host.spec?.match?.serial === undefined);
+  if (lacking.length > 0 || entries.length === 0) {
+    const problems = lacking.map(({ place, host }) => `${place}: ${host.metadata.name} has no serial`);
+    throw new InputError(`${file} must give a new serial for each host, so nothing was changed`, problems);
+  }
+  return new Map(entries.map(({ host }) => [host.metadata.name, host.spec?.match?.serial ?? ""]));
 }

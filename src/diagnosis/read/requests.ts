@@ -1,7 +1,7 @@
 /** Who is asking, as far as the user of the CLI may see. */
-import { answerOf, type JoinRequest } from "../../api/join-request.ts";
 import { CONDITIONS } from "../../api/conditions.ts";
 import type { Applicant } from "../../api/enrolment.ts";
+import { answerOf, type JoinRequest } from "../../api/join-request.ts";
 import { JOIN_KEY_NAME, NAMESPACE } from "../../api/names.ts";
 import { SECRETS } from "../../api/resources.ts";
 import { ignoring } from "../../kube/api-error.ts";

@@ -10,10 +10,10 @@ import { hostForName, isUsableHostName, ownerOf } from "../../host/names.ts";
 import { approves, awaitedTpm, isFiledByNode, isSameHardware, mayAdopt } from "../../host/proofs.ts";
 import { isRetired } from "../../host/retirement.ts";
 import { approvalOf, isBlocked, knownPin, openReplacement, stateOf, type Target } from "../../host/state.ts";
-import { checkAdoption } from "./adoption.ts";
 import { checkPinnedTpm, tpmToPin } from "../../host/tpm.ts";
-import { refuseOrRejoin } from "./rejoin.ts";
+import { checkAdoption } from "./adoption.ts";
 import { checkBoard, type Circumstances, prove, type Refused, refuseUnlisted } from "./prove.ts";
+import { refuseOrRejoin } from "./rejoin.ts";
 
 export interface Admitted {
   readonly ok: true;

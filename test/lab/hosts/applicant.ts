@@ -1,8 +1,8 @@
 /** Files JoinRequests as an agent would, but with whatever claims a test likes. */
 import assert from "node:assert/strict";
 import { createPrivateKey, type KeyObject } from "node:crypto";
-import { seal, unseal } from "../../../src/pki/jwe.ts";
 import { readJoinKey, readPublishedKey } from "../../../src/pki/join-key.ts";
+import { seal, unseal } from "../../../src/pki/jwe.ts";
 import { fingerprintOf, generateKey, type Point, pointOf } from "../../../src/pki/keys.ts";
 import { openGrant } from "../../../src/pki/sealed-grant.ts";
 import { type Signer, signRequest } from "../../../src/pki/sign-request.ts";
