@@ -71,6 +71,16 @@ async function demonstrate() {
   await rollcall("replace", "w03", "--yes");
   await boot(w03, agent);
   await rollcall("wait", "w03", "--timeout=40s");
+
+  tell("w02 may have been stolen. It is cut off, and later let back in with no visit to it.");
+  const w02 = hosts[1];
+  await rollcall("block", "w02", "--yes");
+  await hear(w02, w02.running(), /^Refused.*/m);
+  await rollcall("block", "w02", "--undo");
+  await hear(w02, w02.running(), /(?<=^Refused[^]*)^Registered.*/m);
+  await w02.startKubelet();
+  await lab.phase("w02", "Joined", 40_000);
+  await rollcall("history", "w02");
   assert.equal(await lab.machine("x99.example.test"), undefined);
   tell("Three hosts have a linked Node and both certificates. The stranger has nothing.");
   return () => boot(stranger, refused, Infinity);
@@ -83,7 +93,8 @@ async function build(options) {
   return {
     name: shortName(options.hostname),
     agent: (...args) => (agent = host.agent(...args)),
-    startKubelet: () => (network ? host.startKubelet() : host.kubelet.start()),
+    running: () => agent,
+    startKubelet: () => (network ? host.startKubelet() : (host.kubelet.stop(), host.kubelet.start())),
     powerOff: () => agent.stop("SIGKILL"),
     wipe: () => host.wipe(),
   };
