@@ -15,7 +15,7 @@ const PROGRAMS = {
 const ISOLATE = [
   ["setpriv", "--pdeathsig", "KILL"],
   ["unshare", "--net", "--mount", "--pid", "--fork", "--mount-proc", "--kill-child"],
-  ["sh", "-c", 'ip link set lo up && "$@"; exit $?', "lab"],
+  ["sh", "-c", 'mount --bind test/lab/support/resolv.conf /etc/resolv.conf; ip link set lo up && "$@"; exit $?', "lab"],
 ].flat();
 
 function run([command, ...args], stdio = "inherit") {

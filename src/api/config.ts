@@ -1,5 +1,6 @@
 import * as v from "valibot";
 import { DNS_NAME, MAX_DNS_NAME_LENGTH } from "../net/dns-name.ts";
+import { ClusterLookup } from "./claims.ts";
 import { type Definition, described, Labels, openApi } from "./fields.ts";
 import { type Proof, PROOFS } from "./host.ts";
 import { API_VERSION, CONFIG_NAME } from "./names.ts";
@@ -86,14 +87,20 @@ export const ConfigSpec = v.partial(
 );
 export type ConfigSpec = v.InferOutput<typeof ConfigSpec>;
 
+const ConfigStatus = v.object({
+  lookup: v.optional(described("What the cluster's API and ingress names resolve to.", ClusterLookup)),
+});
+
 export interface RollcallConfig extends KubeObject {
   spec?: ConfigSpec;
+  status?: v.InferOutput<typeof ConfigStatus>;
 }
 
 export const CONFIG_DEFINITION: Definition = {
   resource: CONFIGS,
   description: "Rollcall's policy. Changes apply at once and reboot nothing.",
   spec: ConfigSpec,
+  status: ConfigStatus,
   rules: [{ rule: `self.metadata.name == '${CONFIG_NAME}'`, message: `the name must be "${CONFIG_NAME}"` }],
   columns: [
     { name: "Machine networks", jsonPath: ".spec.machineNetworks" },

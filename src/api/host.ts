@@ -2,6 +2,7 @@ import * as v from "valibot";
 import { DNS_NAME } from "../net/dns-name.ts";
 import { parseMac } from "../net/mac.ts";
 import { Bmc } from "./bmc.ts";
+import { ClaimApproval, ClaimRecord, ListedAddresses } from "./claims.ts";
 import { Conditions, type Definition, described, Fingerprint, Labels, openApi, Taints, text, Time } from "./fields.ts";
 import { MAX_SERIAL_LENGTH, parseSerial, parseUuid } from "./hardware.ts";
 import { API_VERSION, FORBIDDEN_HOST_NAMES } from "./names.ts";
@@ -126,6 +127,7 @@ export type CutOff = v.InferOutput<typeof CutOff>;
 
 export const HostSpec = v.object({
   match: v.optional(described("How the host is recognised. Every field that is given must agree.", Match)),
+  addresses: v.optional(described("The host's only IP addresses, which no other host may have.", ListedAddresses)),
   role: v.optional(described("Gives the Node its role label. A Bastion gets no Node.", v.picklist(ROLES))),
   nodeLabels: v.optional(described("Labels for the Node.", Labels)),
   taints: v.optional(described("Taints for the Node.", Taints)),
@@ -134,6 +136,7 @@ export const HostSpec = v.object({
   blocked: v.optional(described('Set by "rollcall block": the host gets no token or certificate.', v.boolean())),
   cutOff: v.optional(described('Set by "rollcall block". While the host is blocked, it also has no Node.', CutOff)),
   approval: v.optional(described('Set by "rollcall approve".', Approval)),
+  claimApproval: v.optional(described('Set by "rollcall approve", for a new domain or address.', ClaimApproval)),
   replacement: v.optional(described('Set by "rollcall replace".', Replacement)),
   retired: v.optional(
     described(
@@ -157,6 +160,7 @@ export const Pin = v.object({
     described("Pinned when its certificate is approved or its Node is adopted.", v.pipe(v.string(), v.regex(DNS_NAME))),
   ),
   contestedBy: v.optional(described("Another key that presented the same proof within a day.", Fingerprint)),
+  claims: v.optional(described("What the host has claimed before.", ClaimRecord)),
   replacementID: v.optional(described("The replacement under which the key was pinned.", text(64))),
 });
 export type Pin = v.InferOutput<typeof Pin>;

@@ -133,6 +133,27 @@ export const REASONS = {
     "Another Machine or Node holds the address.",
     "give the host another address, or if the holder is gone: rollcall remove HOLDER",
   ),
+  AddressNotListed: entry(
+    "validation",
+    "The Host lists its addresses, and this is not one of them.",
+    "give the host a listed address, or correct spec.addresses: oc edit host NAME",
+  ),
+  ClusterAddress: entry(
+    "validation",
+    "The cluster's API or ingress name resolves to the address.",
+    "give the host another address, or if it is the host's own, list it in spec.addresses: oc edit host NAME",
+  ),
+  AwaitingLookup: entry("validation", "The controller has not looked up the cluster's names yet.", "rollcall doctor"),
+  TooManyAddresses: entry(
+    "validation",
+    "The host has had five new addresses within a day.",
+    "if you expected that: rollcall approve NAME",
+  ),
+  DomainChanged: entry(
+    "validation",
+    "The host claims its name under another domain than the one that it first reported.",
+    "if you expected that: rollcall approve NAME",
+  ),
   ExternalIPDenied: entry(
     "validation",
     "An ExternalIP lies outside externalIPNetworks.",
@@ -205,6 +226,11 @@ export const REASONS = {
     "labels",
     "A label, annotation or taint is one that no Node can have.",
     "correct it in the source that the message names",
+  ),
+  NodePadded: entry(
+    "labels",
+    "The Node's annotations left no room for Rollcall's own, so some were removed.",
+    "if its kubelet wrote them: rollcall block NAME",
   ),
   LabelConflict: entry("labels", "The Machine's spec overrides a label or taint from another source.", EDIT_MACHINE),
 } as const satisfies Record<string, ReasonEntry>;

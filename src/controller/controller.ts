@@ -22,6 +22,7 @@ import { Throttle } from "../runtime/throttle.ts";
 import { RELEASE } from "../runtime/version.ts";
 import type { ControllerOptions } from "./flags.ts";
 import { reconcileRequests } from "./join/requests.ts";
+import { reconcileClusterAddresses } from "./reconcilers/cluster-addresses.ts";
 import { reconcileCsrs } from "./reconcilers/csrs.ts";
 import { reconcileHistory } from "./reconcilers/history.ts";
 import { reconcileHostStatuses } from "./reconcilers/host-statuses.ts";
@@ -47,6 +48,7 @@ const RECONCILERS = [
   reconcileRetirements,
   reconcileRevocations,
   reconcileHistory,
+  reconcileClusterAddresses,
   reconcileMachines,
   reconcileCsrs,
   reconcileNodes,

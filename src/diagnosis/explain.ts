@@ -5,8 +5,9 @@ import { machineCommand } from "../api/machine-kind.ts";
 import { ANNOTATIONS, HOST_USER_PREFIX, NODE_USER_PREFIX } from "../api/names.ts";
 import { addressesOfType, type Csr, isReady, type Machine } from "../api/objects.ts";
 import { EDIT_MACHINE, isReason, type Refusal, refuse, STEPS } from "../api/reasons.ts";
-import { hasClaim, readNameClaim } from "../fleet/claim.ts";
+import { hasClaim, readNameClaim, unvalidatedAddresses } from "../fleet/claim.ts";
 import { type Fleet, isHostMachine, linkedNode } from "../fleet/fleet.ts";
+import { listedAddresses } from "../host/claims.ts";
 import { checkMetal3 } from "../host/metal3.ts";
 import { stateOf } from "../host/state.ts";
 import { judgeCsr, type ReadCsr } from "../registration/csr/approve.ts";
@@ -71,7 +72,7 @@ function* walk(seen: Case): Generator<Finding> {
   yield* explainLabels(seen, machine);
 }
 
-function* explainClaim({ fleet }: Case, machine: Machine, isLinkers: boolean): Generator<Finding> {
+function* explainClaim({ fleet, now }: Case, machine: Machine, isLinkers: boolean): Generator<Finding> {
   const keys = [ANNOTATIONS.hostname, ANNOTATIONS.internalDNS, ANNOTATIONS.internalIP, ANNOTATIONS.externalIP];
   const claimed = keys.flatMap((key) => machine.metadata.annotations?.[key] ?? []);
   const addresses = machine.status?.addresses ?? [];
@@ -84,7 +85,7 @@ function* explainClaim({ fleet }: Case, machine: Machine, isLinkers: boolean): G
     yield blocked("annotations", refuse("AwaitingClaim", "the Machine has no address annotation"), annotate);
   }
 
-  const promotion = promote(claimantOf(machine, fleet), fleet);
+  const promotion = promote(claimantOf(machine, fleet), fleet, now);
   const refusal = promotion.refusal ?? recordedRefusal(machine, CONDITIONS.addressesValid);
   yield refusal === undefined ? passed("validation", "within the policy") : blocked("validation", refusal);
   const isPromoted = promotion.addresses.every(
@@ -151,7 +152,7 @@ function servingCertificate(seen: Case, view: stock.StockView | undefined): Find
     const verdict = judgeCsr(csr, seen.readCsr, seen.fleet);
     const obstacle = view ? stock.servingObstacle(view, csr) : verdict.action === "hold" ? verdict.refusal : undefined;
     return obstacle
-      ? blocked(step, obstacle)
+      ? blocked(step, obstacle, obstacle.reason === "CertificateMismatch" ? listingCommand(seen) : undefined)
       : unissued(step, csr, refuse("AwaitingServingCertificate"), view && approveCommand(csr));
   }
   if (expiresAt !== undefined && seen.now < new Date(expiresAt)) return passed(step, `valid until ${expiresAt}`);
@@ -161,6 +162,20 @@ function servingCertificate(seen: Case, view: stock.StockView | undefined): Find
     step,
     expiresAt ? refuse("CertificateExpired", `it ran out at ${expiresAt}`) : refuse("AwaitingServingCertificate"),
   );
+}
+
+/** Where a Node has its host's addresses and more, as a cloud controller may give it. */
+function listingCommand({ host, node, machine }: Case): string | undefined {
+  const listed = listedAddresses(host);
+  const validated = addressesOfType(machine, "InternalIP");
+  const extra = unvalidatedAddresses(node, machine);
+  if (extra.length === 0 || !validated.every((address) => addressesOfType(node, "InternalIP").includes(address)))
+    return undefined;
+  if (extra.every((address) => listed.includes(address))) {
+    return "it is listed, so see that the policy's networks hold it and that no other host has it";
+  }
+  const patch = JSON.stringify({ spec: { addresses: [...new Set([...validated, ...listed, ...extra])] } });
+  return `if the host has these addresses, list them: oc patch host NAME --type=merge -p '${patch}'`;
 }
 
 function unissued(step: Finding["step"], csr: Csr, { reason }: Refusal, remedy = "rollcall doctor"): Finding {

@@ -1,6 +1,6 @@
 /** Reading a Machine's annotations as the addresses that it asks for. */
 import { ANNOTATIONS } from "../api/names.ts";
-import type { Machine, NodeAddress } from "../api/objects.ts";
+import type { Machine, Node, NodeAddress } from "../api/objects.ts";
 import { quote, type Refusal, refuse } from "../api/reasons.ts";
 import { type Address, parseAddress } from "../net/address.ts";
 import { type DnsName, parseDnsName } from "../net/dns-name.ts";
@@ -81,4 +81,11 @@ function nameEntries(hostname: DnsName | undefined, names: readonly DnsName[]): 
 
 function typed(type: string, values: readonly string[]): NodeAddress[] {
   return values.map((address) => ({ type, address }));
+}
+
+/** The IP addresses that a Node has and its Machine lacks. */
+export function unvalidatedAddresses(node: Node | undefined, machine: Machine | undefined): Address[] {
+  const validated = machine?.status?.addresses?.map(canonical) ?? [];
+  const reported = node?.status?.addresses?.flatMap(({ address }) => parseAddress(address) ?? []) ?? [];
+  return reported.filter((address) => !validated.includes(address));
 }

@@ -27,6 +27,8 @@ export interface Fleet extends Metal3View {
   /** The Hosts that have this TPM pinned. A cloned virtual TPM makes them several. */
   hostsWithTpm(id: string): readonly Host[];
   hostOfNode(nodeName: string): Host | undefined;
+  /** The Hosts that have this address in their spec. */
+  hostsListing(address: string): readonly Host[];
   account(host: string): ServiceAccount | undefined;
   /** A pool may still hold a host whose Host is deleted. */
   placement(host: string): Placement | undefined;

@@ -1,3 +1,4 @@
+import type { ClusterAddress } from "../api/claims.ts";
 import {
   type CertificateMode,
   DEFAULT_ADMIT_BY,
@@ -29,6 +30,8 @@ export interface Policy {
   readonly historyLimit: number;
   /** The domain under which the API and ingress names lie, where the cluster says. */
   readonly clusterDomain: string | undefined;
+  /** What those names resolve to. Unset until the controller has tried to look them up. */
+  readonly clusterAddresses: readonly ClusterAddress[] | undefined;
   /** False while the cluster has no RollcallConfig. Then nobody is let in or adopted, and no Node loses anything. */
   readonly exists: boolean;
   /** Set if the RollcallConfig is missing or a network in it cannot be read. No new claim passes meanwhile. */
@@ -50,6 +53,8 @@ export function policyFrom(stored?: RollcallConfig, infrastructure?: Infrastruct
     });
   const pods = network?.spec?.clusterNetwork?.map(({ cidr }) => cidr ?? "") ?? [];
   const clusterRanges = [...pods, ...(network?.spec?.serviceNetwork ?? [])].flatMap((cidr) => parseNetwork(cidr) ?? []);
+  const clusterDomain = /^https:\/\/api\.([^:/]+)/.exec(infrastructure?.status?.apiServerURL ?? "")?.[1];
+  const lookup = stored?.status?.lookup;
   const parsed = {
     machineNetworks: networks("machineNetworks", spec.machineNetworks),
     reservedNetworks: [...networks("reservedNetworks", spec.reservedNetworks), ...clusterRanges],
@@ -70,6 +75,7 @@ export function policyFrom(stored?: RollcallConfig, infrastructure?: Infrastruct
     controlPlaneSize: spec.controlPlaneSize ?? TOPOLOGY_SIZES[infrastructure?.status?.controlPlaneTopology ?? ""] ?? 3,
     lockNodes: spec.lockNodes ?? false,
     historyLimit: spec.historyLimit ?? DEFAULT_HISTORY_LIMIT,
-    clusterDomain: /^https:\/\/api\.([^:/]+)/.exec(infrastructure?.status?.apiServerURL ?? "")?.[1],
+    clusterDomain,
+    clusterAddresses: lookup?.domain === clusterDomain || !clusterDomain ? (lookup?.addresses ?? []) : undefined,
   };
 }

@@ -7,7 +7,7 @@ import { isListed, LISTED_FIELDS } from "./listing.ts";
 
 /** What a Host gives its Node, and the labels by which pools choose it. */
 const Listing = v.object({
-  ...v.pick(HostSpec, ["role", "nodeLabels", "taints"]).entries,
+  ...v.pick(HostSpec, ["addresses", "role", "nodeLabels", "taints"]).entries,
   labels: v.optional(v.record(v.string(), v.string())),
 });
 export type Listing = v.InferOutput<typeof Listing>;
@@ -57,7 +57,7 @@ const MAX_UNDONE = 16;
 /** The annotations that make a Machine this Host's. `machine` is the one that has the earlier copy, if any. */
 export function copyAnnotations(host: Host, pin: Pin | undefined, machine?: Machine): Record<string, string> {
   const { name, uid = "", labels } = host.metadata;
-  const { blocked, role, nodeLabels, taints } = host.spec ?? {};
+  const { blocked, addresses, role, nodeLabels, taints } = host.spec ?? {};
   const earlier = /"cutOff"|"undone"/.test(copyText(machine) ?? "") ? readCopy(machine) : undefined;
   const given = blocked ? host.spec?.cutOff : undefined;
   const cutOff = earlier?.undone?.includes(given?.id ?? "") ? undefined : given;
@@ -65,7 +65,7 @@ export function copyAnnotations(host: Host, pin: Pin | undefined, machine?: Mach
   const undone = isJustUndone
     ? [...(earlier.undone ?? []), earlier.cutOff?.id ?? ""].slice(-MAX_UNDONE)
     : earlier?.undone;
-  const listing = { role, nodeLabels, taints, labels };
+  const listing = { addresses, role, nodeLabels, taints, labels };
   const copy: MachineCopy = { hostUID: uid, pin, blocked, cutOff, undone, listed: isListed(host), listing };
   return { [ANNOTATIONS.host]: name, [ANNOTATIONS.pin]: JSON.stringify(copy) };
 }

@@ -170,6 +170,11 @@ export class Kube {
     return this.#write(resource, ref, { method: "PATCH", contentType: "application/merge-patch+json", body }, options);
   }
 
+  /** A JSON patch. It fails with 422 if one of its steps does. */
+  jsonPatch<T>(resource: Resource<T>, ref: Ref, steps: readonly object[]): Promise<T> {
+    return this.#write(resource, ref, { method: "PATCH", contentType: "application/json-patch+json", body: steps });
+  }
+
   /** Server-side apply, which takes the fields that it sets and removes those that this manager set before. */
   apply<T extends Stored>(
     resource: Resource<T>,

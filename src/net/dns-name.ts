@@ -23,3 +23,8 @@ export function firstLabel(name: string): string {
 export function isWithin(name: string, domain: string): boolean {
   return name === domain || name.endsWith(`.${domain}`);
 }
+
+/** What follows the first label, if anything does. */
+export function domainOf(name: string): string | undefined {
+  return name.slice(firstLabel(name).length + 1) || undefined;
+}

@@ -1,10 +1,12 @@
 import { InputError } from "../api/input-error.ts";
 import type { Refusal } from "../api/reasons.ts";
 import type { Found } from "../diagnosis/read/look-up.ts";
+import { readClaim } from "../fleet/claim.ts";
 import { acceptsName } from "../host/names.ts";
 import { isBlocked, knownPin, pinOf, stateOf } from "../host/state.ts";
+import { planClaimApproval } from "../host/transitions/approve-claim.ts";
 import { planApproval, undoBlockFirst } from "../host/transitions/approve.ts";
-import { nothingToDo, refused } from "../host/transitions/transition.ts";
+import { type Author, nothingToDo, refused } from "../host/transitions/transition.ts";
 import { type Asking, describeAsking, TO_OPEN_REQUESTS } from "../registration/admission/asking.ts";
 import type { Operation } from "./operation.ts";
 
@@ -14,6 +16,11 @@ export interface ApproveWishes {
 }
 
 export function approval({ fingerprint, keepNode = false }: ApproveWishes): Operation {
+  // A stranger who asks for the name must not get in the way of this.
+  const claimPlan = (found: Found, author: Author) => {
+    const claim = found.machine && fingerprint === undefined && !keepNode ? readClaim(found.machine) : undefined;
+    return claim?.ok ? planClaimApproval(found, claim, author) : undefined;
+  };
   return {
     verb: "approve",
     takesUnknown: true,
@@ -21,6 +28,8 @@ export function approval({ fingerprint, keepNode = false }: ApproveWishes): Oper
       const { name, fleet } = found;
       const state = stateOf(found);
       if (isBlocked(state)) return undoBlockFirst(name);
+      const forClaim = claimPlan(found, author);
+      if (forClaim !== undefined) return forClaim;
       const applicant = chooseApplicant(found, fingerprint);
       const obstacle = applicant && obstacleTo(applicant, found);
       if (obstacle !== undefined) return refused(`cannot approve ${name}: ${obstacle}`);
@@ -35,7 +44,8 @@ export function approval({ fingerprint, keepNode = false }: ApproveWishes): Oper
         `no host is asking for ${name}: see "rollcall hosts", or pass --fingerprint to approve a key ahead`,
       );
     },
-    report(_, found, { notes }) {
+    report(_, found, { notes, writes }) {
+      if (writes.some((write) => write.do === "record" && write.deed.action === "ClaimApproved")) return [...notes];
       const applicant = chooseApplicant(found, fingerprint);
       const who = applicant === undefined ? `${found.name}, key ${fingerprint}` : describeAsking(applicant);
       return [`Approved ${who}.`, ...notes, `Follow it with: rollcall wait ${found.name}`];

@@ -7,6 +7,7 @@ import { addressesOfType, type Machine } from "../api/objects.ts";
 import { isReason, type Refusal, refuse } from "../api/reasons.ts";
 import { hasClaim } from "../fleet/claim.ts";
 import { type Fleet, linkedNode } from "../fleet/fleet.ts";
+import { recordToShow } from "../host/claims.ts";
 import { contestOf } from "../host/contest.ts";
 import { awaitedTpm } from "../host/proofs.ts";
 import { checkStaleNode } from "../host/stale-node.ts";
@@ -71,11 +72,13 @@ function observe(host: Host, machine: Machine | undefined, fleet: Fleet): HostSt
       .filter((csr) => csr.spec.signerName === (isServing ? SERVING_SIGNER : CLIENT_SIGNER))
       .reduce((time, csr) => later(time, csr.certificateExpiresAt), known);
   const addresses = addressesOfType(machine, "InternalIP");
+  const pin = pinOf(fleet.state(host.metadata.name));
   const mtu = machine?.metadata.annotations?.[ANNOTATIONS.mtu] ?? "";
   return {
     // Under the stock approver, the link is the first that we learn of a certificate.
     nodeName: status.nodeName ?? stockLinkedName(machine, fleet),
     addresses: addresses.length > 0 ? addresses : undefined,
+    claims: pin && machine ? recordToShow({ host, pin, machine }) : status.claims,
     mtu: /^\d{2,6}$/.test(mtu) ? Number(mtu) : undefined,
     clientCertificateExpiresAt: newest(false, status.clientCertificateExpiresAt),
     servingCertificateExpiresAt: newest(true, status.servingCertificateExpiresAt),

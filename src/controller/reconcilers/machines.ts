@@ -2,6 +2,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { type Machine, type Node, timestamp } from "../../api/objects.ts";
 import { claimedBy, heldBy } from "../../fleet/live/caches.ts";
+import { listedAddresses } from "../../host/claims.ts";
 import { hasStatus } from "../../kube/api-error.ts";
 import { mergePatch } from "../../kube/merge-patch.ts";
 import { keyOf } from "../../kube/store.ts";
@@ -9,9 +10,11 @@ import { isTended, planMachine } from "../../registration/machine/machine-status
 import { Throttle } from "../../runtime/throttle.ts";
 import type { Context } from "../shared/context.ts";
 import { writeStatus } from "../shared/writes.ts";
+import { recordClaim } from "./claim-record.ts";
 
 /** A host that rewrites its annotations in a loop gets no more of our writes than this. */
 const WRITES_PER_MACHINE = { burst: 20, everyMs: 1000 };
+const COUNT_AGAIN_AFTER_MS = 10 * 60_000;
 
 export function reconcileMachines(ctx: Context): void {
   const { caches, fleet, kube, recorder } = ctx;
@@ -22,8 +25,11 @@ export function reconcileMachines(ctx: Context): void {
     if (machine === undefined || !isTended(machine, fleet)) return;
     const now = new Date();
     const { status, refusals } = planMachine(machine, fleet, now);
+    if (refusals.some(({ reason }) => reason === "TooManyAddresses")) queue.addAfter(key, COUNT_AGAIN_AFTER_MS);
     if (mergePatch(machine.status, status) === undefined) return;
     if (!throttle.take(key)) return queue.addAfter(key, throttle.waitMs(key));
+    const recording = recordClaim(ctx, machine, status, now);
+    if (recording !== undefined) return recording.then(() => queue.add(key));
 
     const isRelinked = status.nodeRef !== machine.status?.nodeRef;
     // The promise stands until the Machine changes or the write is known to have failed: one that timed out may land.
@@ -79,6 +85,7 @@ export function reconcileMachines(ctx: Context): void {
     const name = (after ?? before)?.metadata.name ?? "";
     if (fleet.machine(name) !== undefined) queue.add(caches.machineKey(name));
     addConcerned([name, before?.status?.nodeName ?? name, after?.status?.nodeName ?? name]);
+    addConcerned([...listedAddresses(before), ...listedAddresses(after)]);
   });
   caches.onRetirement((name) => fleet.machine(name) && queue.add(caches.machineKey(name)));
   caches.onForeignChange((value) => addConcerned([value]));

@@ -1,20 +1,19 @@
 /** Gives each linked Node its annotation, labels and taints, in one write. */
 import type { Machine } from "../../api/objects.ts";
-import { NODES } from "../../api/resources.ts";
 import { stateOfMachine } from "../../fleet/fleet.ts";
 import { pinOf } from "../../host/state.ts";
-import { ignoring } from "../../kube/api-error.ts";
 import { mergePatch } from "../../kube/merge-patch.ts";
 import { labelRefusal } from "../../registration/node/labels.ts";
 import { planNode } from "../../registration/node/node-plan.ts";
 import { Throttle } from "../../runtime/throttle.ts";
 import type { Context } from "../shared/context.ts";
+import { writeNode } from "./node-write.ts";
 
 /** Something that keeps undoing our labels gets no more of our writes than this. */
 const WRITES_PER_NODE = { burst: 20, everyMs: 1000 };
 
 export function reconcileNodes(ctx: Context): void {
-  const { caches, fleet, kube, recorder } = ctx;
+  const { caches, fleet, recorder } = ctx;
   const throttle = new Throttle(WRITES_PER_NODE);
 
   const queue = ctx.queue("nodes", 16, async (name) => {
@@ -31,14 +30,13 @@ export function reconcileNodes(ctx: Context): void {
     const patch = mergePatch(plan.before, plan.after);
     if (patch === undefined) return;
     if (!throttle.take(name)) return queue.addAfter(name, throttle.waitMs(name));
-    // Conditional, because the taints are written as one list.
-    const written = await kube.patch(NODES, node.metadata, patch).catch(ignoring(404));
+    const written = await writeNode(ctx, node, patch);
     if (written !== undefined) caches.nodes.remember(written);
   });
 
   const addNodeOf = (machine: Machine | undefined) => {
-    const name = machine?.status?.nodeRef?.name;
-    if (name !== undefined) queue.add(name);
+    const pinned = machine && pinOf(stateOfMachine(machine, fleet))?.nodeName;
+    for (const name of [machine?.status?.nodeRef?.name, pinned]) if (name !== undefined) queue.add(name);
   };
   caches.nodes.onChange((before, after) =>
     after ? queue.add(after.metadata.name) : queue.forget(before?.metadata.name ?? ""),

@@ -4,6 +4,7 @@ import { isPending } from "../../api/csr.ts";
 import { HOSTS } from "../../api/host.ts";
 import { isReady } from "../../api/objects.ts";
 import { CSRS, NODES } from "../../api/resources.ts";
+import { unvalidatedAddresses } from "../../fleet/claim.ts";
 import { contentOf } from "../../fleet/live/csr-content.ts";
 import { expectedMatch } from "../../host/proofs.ts";
 import { type HostRecords, pinOf, stateOf } from "../../host/state.ts";
@@ -22,9 +23,11 @@ export async function gather(kube: Kube, found: Found): Promise<Case> {
   // Only the whole fleet shows who holds what this host claims.
   const rivals =
     reason === "AddressInUse" || reason === "NameInUse" ? [caches.hosts, caches.machines, caches.nodes] : [];
+  const isSettled =
+    host?.status?.phase === "Joined" && isReady(node) && unvalidatedAddresses(node, machine).length === 0;
   const [csrs, misnamed, listedAs] = await Promise.all([
     // A joined host's certificates are in its status, and the list is long after many have joined.
-    machine === undefined || (host?.status?.phase === "Joined" && isReady(node)) ? [] : kube.list(CSRS),
+    machine === undefined || isSettled ? [] : kube.list(CSRS),
     findMisnamed(kube, found),
     findListing(kube, found),
     host?.status?.pool && caches.pools.load(kube),

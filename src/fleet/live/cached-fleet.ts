@@ -86,6 +86,10 @@ export class CachedFleet implements Fleet {
     return this.#pinned("node", nodeName)[0];
   }
 
+  hostsListing(address: string): Host[] {
+    return this.#caches.hosts.find("address", address);
+  }
+
   #pinned(index: "key" | "serial" | "tpm" | "node", term: string): Host[] {
     return this.#caches.hosts.find(index, term).filter(({ metadata }) => pinOf(this.state(metadata.name)));
   }

@@ -11,6 +11,7 @@ import { isControlPlane } from "../../api/objects.ts";
 import * as resources from "../../api/resources.ts";
 import { type Retirement, RETIREMENTS } from "../../api/retirement.ts";
 import { ADMISSION_POLICIES, type AdmissionPolicy } from "../../api/revocation.ts";
+import { listedAddresses } from "../../host/claims.ts";
 import { hadListedHost } from "../../host/copy.ts";
 import { cutOffNodeNames } from "../../host/cut-off.ts";
 import { isListed } from "../../host/listing.ts";
@@ -51,7 +52,7 @@ function named(name: string): { fieldSelector: string } {
 }
 
 export class Caches {
-  readonly hosts: Cache<Host, "key" | "serial" | "tpm" | "node" | "pool" | "kind"> = new Cache(HOSTS, {
+  readonly hosts: Cache<Host, "key" | "serial" | "tpm" | "node" | "address" | "pool" | "kind"> = new Cache(HOSTS, {
     trim: trimObject,
     indexes: {
       key: (host) => given(pinTerms(host).keyFingerprint),
@@ -60,6 +61,7 @@ export class Caches {
       node: (host) => given(pinTerms(host).nodeName),
       kind: (host) =>
         kinds({ master: isProvedMaster(host, undefined), "cut off": cutOffNodeNames(host, undefined).length > 0 }),
+      address: listedAddresses,
       pool: (host) => given(host.status?.pool?.name),
     },
   });

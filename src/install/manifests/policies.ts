@@ -65,6 +65,8 @@ const MACHINES: Omit<AdmissionRules, "rule"> = {
   },
 };
 
+const MAX_NODE_BYTES = 1024 * 1024;
+
 // The controller removes whatever this annotation lists, and a kubelet may write its own Node's annotations.
 const NODES: AdmissionRules = {
   name: names.POLICIES.nodes,
@@ -72,7 +74,12 @@ const NODES: AdmissionRules = {
   callers: `'${names.NODES_GROUP}' in request.userInfo.groups`,
   // A fault in a policy must never keep a kubelet from reporting.
   failurePolicy: "Ignore",
+  variables: { text: "'%s'.format([dyn(object)])" },
   validations: {
+    // etcd stores 1.5 MiB, and a Node that has that size can be given no taint. Counting bytes costs more than
+    // counting characters, and an expression that costs too much is a fault.
+    "a node may not grow past 1 MiB": `
+      size(variables.text) <= ${MAX_NODE_BYTES} && size(bytes(variables.text)) <= ${MAX_NODE_BYTES}`,
     [`a node may not change ${names.ANNOTATIONS.owned}`]: `
       object.metadata.?annotations[?'${names.ANNOTATIONS.owned}'].orValue('') ==
       (oldObject == null ? '' : oldObject.metadata.?annotations[?'${names.ANNOTATIONS.owned}'].orValue(''))`,

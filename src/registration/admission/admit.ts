@@ -64,6 +64,7 @@ export function admit(applicant: Applicant, fleet: Fleet, when: Circumstances): 
     admittedBy,
     admittedAt,
     nodeName,
+    claims: pin?.claims,
     replacementID,
   };
   return { ok: true, host: target.name, pin: newPin, trustsRequester };

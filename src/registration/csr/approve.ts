@@ -13,6 +13,8 @@ import {
 import { addressesOfType, type Csr } from "../../api/objects.ts";
 import { quote, type Refusal, refuse } from "../../api/reasons.ts";
 import { type Fleet, linkedNode } from "../../fleet/fleet.ts";
+import { checkExternalIP, checkInternalIP } from "../../fleet/rules.ts";
+import { listedAddresses } from "../../host/claims.ts";
 import { checkMetal3 } from "../../host/metal3.ts";
 import { hostForName } from "../../host/names.ts";
 import { isFromEarlierHost } from "../../host/stale-node.ts";
@@ -100,7 +102,7 @@ function judgeServing(csr: Csr, nodeName: string, host: Host, read: ReadCsr, fle
   const [names, addresses] = [validated("Hostname", "InternalDNS"), validated("InternalIP", "ExternalIP")];
   const unknown =
     content.dnsNames.find((dnsName) => !names.includes(dnsName)) ??
-    content.addresses.find((address) => !addresses.includes(address));
+    content.addresses.find((address) => !addresses.includes(address) && !isListedAndFree(address, host, fleet));
   if (unknown !== undefined) {
     return refuse("CertificateMismatch", `kubelet asks for ${quote(unknown)}, which is not validated for ${name}`);
   }
@@ -113,4 +115,13 @@ export function readWithUsage(csr: Csr, purpose: string, read: ReadCsr): CsrCont
   const allowed = ["digital signature", "key encipherment", purpose];
   if (usages.includes(purpose) && usages.every((usage) => allowed.includes(usage))) return read(csr);
   return refuse("InvalidCSR", `its usages must be "digital signature" and "${purpose}"`);
+}
+
+/** A cloud controller may give a Node addresses of which its agent knows nothing. */
+function isListedAndFree(text: string, host: Host, fleet: Fleet): boolean {
+  const { policy } = fleet;
+  const address = listedAddresses(host).find((listed) => listed === text);
+  if (address === undefined || policy.problem !== undefined || fleet.hostsListing(address).length > 1) return false;
+  const isAllowed = !checkInternalIP(address, policy) || !checkExternalIP(address, policy);
+  return isAllowed && fleet.machinesHolding(address).length === 0;
 }

@@ -24,8 +24,9 @@ export function createdMs({ metadata }: Csr | Machine): number {
   return Date.parse(metadata.creationTimestamp ?? "");
 }
 
+/** Times are in whole seconds, and within one a pending CSR is taken for the newer. */
 export function newestFirst(csrs: readonly Csr[]): Csr[] {
-  return csrs.toSorted((a, b) => createdMs(b) - createdMs(a));
+  return csrs.toSorted((a, b) => createdMs(b) - createdMs(a) || Number(isPending(b)) - Number(isPending(a)));
 }
 
 /** The node name for which a kubelet with no certificate has filed this CSR, if that is what it is. */

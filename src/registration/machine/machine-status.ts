@@ -30,7 +30,7 @@ export function planMachine(machine: Machine, fleet: Fleet, now: Date): MachineP
   let promotion: Promotion = isEmptied ? { addresses: [], promotedTypes: [] } : unchanged(machine);
   let link = NO_NODE;
   if (!isFrozen && !isEmptied) {
-    promotion = promote(claimant, fleet);
+    promotion = promote(claimant, fleet, now);
     link = findLink(
       { ...claimant, machine: { ...machine, status: { ...before, addresses: [...promotion.addresses] } } },
       fleet,

@@ -5,6 +5,7 @@ import { type Refusal, refuse } from "../../api/reasons.ts";
 import { canonical, type Claim, hasClaim, readClaim, readNameClaim } from "../../fleet/claim.ts";
 import { type Fleet, isHostMachine, isSame, linkedNode } from "../../fleet/fleet.ts";
 import { isBlocked } from "../../host/state.ts";
+import { checkListed } from "./entitlement.ts";
 import { type Claimant, holds, rivalMachine, validateClaim } from "./validate.ts";
 
 export interface Promotion {
@@ -19,7 +20,17 @@ export function unchanged(machine: Machine): Promotion {
   return { addresses: machine.status?.addresses ?? [], promotedTypes };
 }
 
-export function promote(claimant: Claimant, fleet: Fleet): Promotion {
+/** An address that is against a Host's list does not stay, whatever becomes of the claim. */
+export function promote(claimant: Claimant, fleet: Fleet, now: Date): Promotion {
+  const promotion = promoteClaim(claimant, fleet, now);
+  const refusals = promotion.addresses.map((entry) =>
+    promotion.promotedTypes.includes(entry.type) ? checkListed(entry, claimant.host, fleet) : undefined,
+  );
+  const addresses = promotion.addresses.filter((_, index) => refusals[index] === undefined);
+  return { ...promotion, addresses, refusal: promotion.refusal ?? refusals.find(Boolean) };
+}
+
+function promoteClaim(claimant: Claimant, fleet: Fleet, now: Date): Promotion {
   const { machine, pin } = claimant;
   if (pin !== undefined && !hasClaim(machine)) return unchanged(machine);
 
@@ -30,7 +41,7 @@ export function promote(claimant: Claimant, fleet: Fleet): Promotion {
     const isNew = claim.addresses.some(({ address }) => !holds(machine, address));
     return { ...current, refusal: isNew ? refuse("InvalidConfig", problem) : undefined };
   }
-  const refusal = claim.addresses.length === 0 ? undefined : validateClaim(claim, claimant, fleet);
+  const refusal = claim.addresses.length === 0 ? undefined : validateClaim(claim, claimant, fleet, now);
   if (refusal !== undefined) return { ...current, addresses: lastGood(claim, current, claimant, fleet), refusal };
 
   const promotedTypes = [...new Set(claim.addresses.map(({ type }) => type))];

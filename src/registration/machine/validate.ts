@@ -5,11 +5,13 @@ import { type Refusal, refuse } from "../../api/reasons.ts";
 import { canonical, type Claim, hasClaim } from "../../fleet/claim.ts";
 import { type Fleet, hostOfMachine, isSame, linkedNode, stateOfMachine } from "../../fleet/fleet.ts";
 import { checkExternalIP, checkInternalIP, checkName } from "../../fleet/rules.ts";
+import { listedAddresses } from "../../host/claims.ts";
 import { metal3Holder } from "../../host/metal3.ts";
 import { acceptsName } from "../../host/names.ts";
 import { pinOf } from "../../host/state.ts";
 import { familyOf } from "../../net/address.ts";
 import { firstLabel } from "../../net/dns-name.ts";
+import { checkEntitled, checkListed } from "./entitlement.ts";
 
 /** A Machine that asks, with its Host and that Host's pin if it has them. */
 export interface Claimant {
@@ -27,13 +29,15 @@ interface Holder {
   readonly name: string;
 }
 
-export function validateClaim(claim: Claim, claimant: Claimant, fleet: Fleet): Refusal | undefined {
+export function validateClaim(claim: Claim, claimant: Claimant, fleet: Fleet, now: Date): Refusal | undefined {
   const { policy } = fleet;
+  const { host, pin, machine } = claimant;
   return (
     checkOwnName(claim, claimant) ??
     first(claim.internalIPs, (address) => checkInternalIP(address, policy)) ??
     first(claim.externalIPs, (address) => checkExternalIP(address, policy)) ??
     first(claim.names, (name) => checkName(name, policy)) ??
+    first(claim.addresses, (entry) => checkListed(entry, host, fleet)) ??
     first([...claim.internalIPs, ...claim.externalIPs], (address) =>
       inUse(
         "AddressInUse",
@@ -51,7 +55,8 @@ export function validateClaim(claim: Claim, claimant: Claimant, fleet: Fleet): R
           foreignRival(name, claimant, fleet) ??
           rivalForName(name, claim, claimant, fleet),
       ),
-    )
+    ) ??
+    (host && pin && checkEntitled(claim, { host, pin, machine }, fleet, now))
   );
 }
 
@@ -102,8 +107,9 @@ function foreignRival(value: string, { machine, pin }: Claimant, fleet: Fleet): 
 }
 
 function rivalNode(address: string, claim: Claim, claimant: Claimant, fleet: Fleet): Holder | undefined {
-  // A kubelet writes its own Node's addresses, so a Node cannot take one from a Machine that has it.
-  if (holds(claimant.machine, address)) return undefined;
+  // A kubelet writes its own Node's addresses, so a Node cannot take one from a Machine that has it, or a Host that lists it.
+  if (holds(claimant.machine, address) || listedAddresses(claimant.host).some((listed) => listed === address))
+    return undefined;
   const rival = fleet.nodesWithAddress(address).find((node) => {
     const machines = fleet.machinesLinkedTo(node.metadata.name);
     // A Node lags behind its host. Where its Machine has a claim, that says what the host holds.

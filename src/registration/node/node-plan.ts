@@ -1,12 +1,13 @@
 /** A linked Node's labels, annotations and taints: what its sources want, less what has left them, plus everybody else's. */
 import { OPENSHIFT_MACHINES } from "../../api/machine-kind.ts";
 import { ANNOTATIONS } from "../../api/names.ts";
-import type { Machine, Node, Taint } from "../../api/objects.ts";
+import { addressesOfType, type Machine, type Node, type Taint } from "../../api/objects.ts";
 import { type Fleet, hostOfMachine, stateOfMachine } from "../../fleet/fleet.ts";
 import { CONTESTED_TAINT, contestedBy } from "../../host/contest.ts";
 import { isSuccessor } from "../../host/cut-off.ts";
 import { checkMetal3 } from "../../host/metal3.ts";
-import { isBlocked, isSettled } from "../../host/state.ts";
+import { checkStaleNode } from "../../host/stale-node.ts";
+import { isBlocked, isSettled, pinOf, stateOf } from "../../host/state.ts";
 import { machineOfNode } from "../machine/link.ts";
 import { designNode, type LabelSource, merge, type NodeDesign, taintId } from "./labels.ts";
 import { type Owned, ownedKeys, without } from "./owned-keys.ts";
@@ -25,7 +26,8 @@ export interface NodePlan {
 
 /** Gives nothing for a Node that must be left as it is. */
 export function planNode(node: Node, fleet: Fleet): NodePlan | undefined {
-  const machine = machineOfNode(node, fleet);
+  const linked = machineOfNode(node, fleet);
+  const machine = linked ?? unlinkedMachine(node, fleet);
   if (machine === undefined || checkMetal3(node.metadata.name, fleet)) return undefined;
   const design = designFor(node, machine, fleet);
   const successor = isSuccessor(node, stateOfMachine(machine, fleet), fleet.retirements);
@@ -33,8 +35,21 @@ export function planNode(node: Node, fleet: Fleet): NodePlan | undefined {
   const before = { metadata: { labels, annotations }, spec: { taints: node.spec?.taints ?? [] } };
   // OpenShift's own components would look for a Machine of their kind under this name.
   const { namespace, name } = machine.metadata;
-  const link = fleet.machineKind === OPENSHIFT_MACHINES ? { [ANNOTATIONS.machine]: `${namespace}/${name}` } : {};
+  const link =
+    linked && fleet.machineKind === OPENSHIFT_MACHINES ? { [ANNOTATIONS.machine]: `${namespace}/${name}` } : {};
   return { machine, design, before, after: apply(design, link, before, { ...ownedKeys(node), successor }) };
+}
+
+/** A kubelet that reports none of its host's addresses is never linked, but it is given pods all the same. */
+function unlinkedMachine(node: Node, fleet: Fleet): Machine | undefined {
+  const host = fleet.hostOfNode(node.metadata.name);
+  const records = host && fleet.records(host.metadata.name);
+  if (records?.machine === undefined || checkStaleNode(node, records) !== undefined) return undefined;
+  const [reported, validated] = [addressesOfType(node, "InternalIP"), addressesOfType(records.machine, "InternalIP")];
+  // Otherwise the link is on its way, and one write will do for both.
+  const isApart = !validated.some((address) => reported.includes(address));
+  const isUnclaimed = validated.length === 0 && pinOf(stateOf(records))?.admittedBy === "Adoption";
+  return isApart && !isUnclaimed ? records.machine : undefined;
 }
 
 /** A source that is missing or unknown takes nothing away: the loss of a role label could reboot the node. */

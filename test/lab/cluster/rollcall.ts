@@ -50,6 +50,8 @@ export interface ControllerStart {
   /** Default: the controller's own account, straight to the API server. */
   readonly kubeconfig?: string;
   readonly env?: Record<string, string>;
+  /** A command that runs it, such as `unshare`. */
+  readonly under?: readonly string[];
   /** Whether to wait until it is ready. Default: true. */
   readonly wait?: boolean;
 }
@@ -89,11 +91,13 @@ export class Rollcall {
     flags = [],
     kubeconfig,
     env,
+    under = [],
     wait = true,
   }: ControllerStart = {}): Promise<RunningController> {
     const [metrics, probes] = [`127.0.0.1:${await freePort()}`, `127.0.0.1:${await freePort()}`];
     const child = startProcess(
       [
+        ...under,
         process.execPath,
         ...NODE_FLAGS,
         bundle("controller"),
