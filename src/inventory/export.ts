@@ -8,7 +8,7 @@ import { counted } from "../text/lists.ts";
 import { jsonText, yamlText } from "../text/yaml.ts";
 import { BadCell, CELL_READERS } from "./cells.ts";
 import { cellOf, type Exact } from "./exact.ts";
-import { ownAnnotations } from "./fields.ts";
+import { savedAnnotations } from "./fields.ts";
 import { clashesAmong, identitiesOf, listedIdentity } from "./identities.ts";
 import { inOrder, type Objects } from "./objects.ts";
 import { type Column, COLUMNS } from "./sources/columns.ts";
@@ -35,18 +35,19 @@ export function backupText(hosts: readonly Host[], objects: Objects, format: Bac
 }
 
 /** What a backup in CSV has no place for. */
-export function lackedByCsv({ retirements, config, pools }: Objects): string[] {
+export function lackedByCsv({ retirements, config, pools, history }: Objects): string[] {
   return [
     ...(config ? ["the RollcallConfig"] : []),
     ...(retirements.length > 0 ? [counted(retirements.length, "Retirement")] : []),
     ...(pools.length > 0 ? [counted(pools.length, "HostPool")] : []),
+    ...(history.length > 0 ? ["the history"] : []),
   ];
 }
 
 /** The Host without what the cluster derives again by itself. */
 function backupOf(host: Host, isTwin: boolean): object {
-  const { name, labels, annotations } = host.metadata;
-  const metadata = { name, labels, annotations: ownAnnotations(annotations) };
+  const { name, labels } = host.metadata;
+  const metadata = { name, labels, annotations: savedAnnotations(host) };
   const status = recordedPin(host) ?? (isTwin ? {} : undefined);
   return { apiVersion: API_VERSION, kind: "Host", metadata, spec: host.spec, status };
 }
@@ -77,7 +78,7 @@ function rowOf(host: Host, isTwin: boolean): Partial<Record<Column, string>> {
     role: spec.role,
     rack,
     chassis,
-    hostAnnotations: json(ownAnnotations(metadata.annotations)),
+    hostAnnotations: json(savedAnnotations(host)),
     rollcallState: json({ ...savedState(host), exact }) ?? (isTwin ? "{}" : undefined),
   };
 }

@@ -4,18 +4,24 @@
  */
 import type { Bmc } from "../api/bmc.ts";
 import type { Host } from "../api/host.ts";
-import { GROUP } from "../api/names.ts";
+import { ANNOTATIONS } from "../api/names.ts";
 import type { Taint } from "../api/objects.ts";
+import { isListed, LISTED_FIELDS } from "../host/listing.ts";
 import { defined, unlessEmpty } from "./state.ts";
 
-const LISTED = `${GROUP}/listed-fields`;
-const BOOKKEEPING = new Set([LISTED, "kubectl.kubernetes.io/last-applied-configuration"]);
+const BOOKKEEPING = new Set([LISTED_FIELDS, ANNOTATIONS.unlisted, "kubectl.kubernetes.io/last-applied-configuration"]);
 
 type Annotations = Record<string, string> | undefined;
 type Section = Record<string, unknown>;
 
 export function ownAnnotations(annotations: Annotations): Annotations {
   return unlessEmpty(Object.fromEntries(Object.entries(annotations ?? {}).filter(([key]) => !BOOKKEEPING.has(key))));
+}
+
+/** A backup keeps the mark of a Host that an adoption or a command made, so that it is not restored as a listed one. */
+export function savedAnnotations(host: Host): Annotations {
+  const own = ownAnnotations(host.metadata.annotations);
+  return isListed(host) ? own : { ...own, [ANNOTATIONS.unlisted]: "" };
 }
 
 function sectionsOf({ metadata, spec = {} }: Host) {
@@ -36,23 +42,27 @@ function taintKey({ key, effect }: Taint): string {
   return `${key}:${effect}`;
 }
 
-/** Marks all of the Host's fields as the inventory's. Even an empty list shows that the Host came from a file. */
-export function withListedFields<H extends Host>(host: H): H {
-  const fields = Object.entries<Section>(sectionsOf(host)).flatMap(([section, values]) =>
+/** Adds the annotations, and marks all fields as the inventory's. Even an empty list shows that the Host came from a file. */
+export function withListedFields<H extends Host>(host: H, given: Annotations): H {
+  const own = ownAnnotations(given);
+  if (given?.[ANNOTATIONS.unlisted] !== undefined) {
+    return { ...host, metadata: { ...host.metadata, annotations: { ...own, [ANNOTATIONS.unlisted]: "" } } };
+  }
+  const fields = Object.entries<Section>({ ...sectionsOf(host), annotations: own ?? {} }).flatMap(([section, values]) =>
     Object.keys(values).flatMap((key) => (values[key] === undefined ? [] : [`${section}.${key}`])),
   );
-  const annotations = { ...host.metadata.annotations, [LISTED]: fields.toSorted().join(" ") };
+  const annotations = { ...own, [LISTED_FIELDS]: fields.toSorted().join(" ") };
   return { ...host, metadata: { ...host.metadata, annotations } };
 }
 
 export function cameFromFile({ metadata }: Host): boolean {
-  return metadata.annotations?.[LISTED] !== undefined;
+  return metadata.annotations?.[LISTED_FIELDS] !== undefined;
 }
 
 /** The live Host with the listed Host's fields, and without those that an earlier inventory gave and this one lacks. */
 export function withFieldsOf(live: Host, listed: Host): Host {
   const [before, after] = [sectionsOf(live), sectionsOf(listed)];
-  const earlier = new Set(live.metadata.annotations?.[LISTED]?.split(" "));
+  const earlier = new Set(live.metadata.annotations?.[LISTED_FIELDS]?.split(" "));
   function merged<Name extends keyof typeof before>(section: Name): (typeof before)[Name] {
     const given: Section = defined(after[section]);
     const kept = Object.entries<unknown>(before[section]).filter(
@@ -64,7 +74,7 @@ export function withFieldsOf(live: Host, listed: Host): Host {
   const annotations = {
     ...Object.fromEntries(bookkeeping),
     ...merged("annotations"),
-    [LISTED]: listed.metadata.annotations?.[LISTED],
+    [LISTED_FIELDS]: listed.metadata.annotations?.[LISTED_FIELDS] ?? (cameFromFile(live) ? "" : undefined),
   } as Annotations;
   const { address, ...bmc } = merged("bmc");
   const spec = {

@@ -6,7 +6,7 @@ import { proofsIn } from "../host/proofs.ts";
 import { approvalOf, pinOf, stateOf } from "../host/state.ts";
 import { BadCell, CELL_READERS, Placeholder } from "./cells.ts";
 import { cellOf, type Exact, isExact } from "./exact.ts";
-import { ownAnnotations, withListedFields } from "./fields.ts";
+import { withListedFields } from "./fields.ts";
 import { clashesAmong, identitiesOf, listedIdentity } from "./identities.ts";
 import { type Objects, sortedByKind } from "./objects.ts";
 import { type Column, COLUMNS } from "./sources/columns.ts";
@@ -94,11 +94,11 @@ function hostOf(values: Values): Entry["host"] {
   const host = {
     apiVersion: API_VERSION,
     kind: "Host",
-    metadata: { name, labels: unlessEmpty(labels), annotations: ownAnnotations(values.hostAnnotations) },
+    metadata: { name, labels: unlessEmpty(labels) },
     spec: { match, role, bmc, nodeLabels: unlessEmpty(values.labels), taints: unlessEmpty(taints), ...decisions },
     status: pin,
   };
-  return defined(withListedFields(host));
+  return defined(withListedFields(host, values.hostAnnotations));
 }
 
 /** One line for each host that only `rollcall approve` could let in. */

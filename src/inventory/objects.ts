@@ -1,6 +1,7 @@
 /** The objects that a backup holds besides its Hosts. */
 import * as v from "valibot";
 import { CONFIG_DEFINITION, CONFIGS, type RollcallConfig } from "../api/config.ts";
+import { HISTORY, HISTORY_DEFINITION, type HistoryEntry } from "../api/history.ts";
 import { API_VERSION } from "../api/names.ts";
 import type { KubeObject } from "../api/objects.ts";
 import { type Retirement, RETIREMENT_DEFINITION, RETIREMENTS } from "../api/retirement.ts";
@@ -13,20 +14,23 @@ export interface Objects {
   readonly retirements: readonly Retirement[];
   readonly config: RollcallConfig | undefined;
   readonly pools: readonly HostPool[];
+  readonly history: readonly HistoryEntry[];
 }
 
 const Strings = v.optional(v.record(v.string(), v.string()));
 const Metadata = v.object({ name: v.pipe(v.string(), v.nonEmpty()), labels: Strings, annotations: Strings });
 
 const SCHEMAS = new Map<unknown, v.GenericSchema>(
-  [RETIREMENT_DEFINITION, CONFIG_DEFINITION, HOST_POOL_DEFINITION].map(({ resource, spec, status }) => [
-    resource.kind,
-    v.object({
-      metadata: Metadata,
-      spec: resource === CONFIGS ? v.optional(spec) : spec,
-      status: v.optional(status ?? v.unknown()),
-    }),
-  ]),
+  [RETIREMENT_DEFINITION, CONFIG_DEFINITION, HOST_POOL_DEFINITION, HISTORY_DEFINITION].map(
+    ({ resource, spec, status }) => [
+      resource.kind,
+      v.object({
+        metadata: Metadata,
+        spec: resource === CONFIGS ? v.optional(spec) : spec,
+        status: v.optional(status ?? v.unknown()),
+      }),
+    ],
+  ),
 );
 
 export function isBackedUpKind({ apiVersion, kind }: Mapping): boolean {
@@ -42,15 +46,34 @@ export function whyDamaged(object: Mapping): string | undefined {
 export function sortedByKind(all: readonly Mapping[]): Objects {
   const ofKind = <T extends KubeObject>(resource: { kind: string; object?: T }) =>
     all.filter(({ kind }) => kind === resource.kind).map((object) => saved(resource, object as unknown as T) as T);
-  return { retirements: ofKind(RETIREMENTS), config: ofKind(CONFIGS).at(-1), pools: ofKind(HOST_POOLS) };
+  return {
+    retirements: ofKind(RETIREMENTS),
+    config: ofKind(CONFIGS).at(-1),
+    pools: ofKind(HOST_POOLS),
+    history: ofKind(HISTORY),
+  };
+}
+
+/**
+ * The Retirements to create before the Hosts, and those to create after. A node name may have passed to another host,
+ * which would be cut off if the name were retired before that host's pin is back.
+ */
+export function aroundHosts(retirements: readonly Retirement[]): Record<"before" | "after", Retirement[]> {
+  return {
+    before: retirements.filter(({ spec }) => spec.nodeName === undefined),
+    after: retirements.filter(({ spec }) => spec.nodeName !== undefined),
+  };
 }
 
 /** In the order in which it is safe to create them. Pools, which choose among the Hosts, come after those. */
-export function inOrder({ retirements, config, pools }: Objects, hosts: readonly object[]): object[] {
+export function inOrder({ retirements, config, pools, history }: Objects, hosts: readonly object[]): object[] {
+  const { before, after } = aroundHosts(retirements);
   return [
-    ...retirements.map((each) => saved(RETIREMENTS, each)),
+    ...before.map((each) => saved(RETIREMENTS, each)),
     ...(config ? [saved(CONFIGS, config)] : []),
+    ...history.map((each) => saved(HISTORY, each)),
     ...hosts,
+    ...after.map((each) => saved(RETIREMENTS, each)),
     ...pools.map((each) => saved(HOST_POOLS, each)),
   ];
 }

@@ -13,7 +13,9 @@ import { mustRun, runProcess } from "../lab/support/processes.ts";
 import { lacks } from "../lab/support/requirements.ts";
 
 const API = "rollcall.internal/v1alpha1";
-const [POOLS, RETIREMENTS] = [`/apis/${API}/hostpools`, `/apis/${API}/retirements`];
+const [POOLS, RETIREMENTS, HISTORY] = ["hostpools", "retirements", "historyentries"].map(
+  (kind) => `/apis/${API}/${kind}`,
+);
 
 let lab: Rollcall;
 beforeAll(async () => {
@@ -110,10 +112,10 @@ test("--prune removes what has left the file, after a question, and no Host that
 describe("a backup", () => {
   async function emptyCluster() {
     await lab.controller.process.stop();
-    for (const path of [POOLS, HOSTS, MACHINES, RETIREMENTS]) await lab.admin.request("DELETE", path);
+    for (const path of [POOLS, HOSTS, MACHINES, RETIREMENTS, HISTORY]) await lab.admin.request("DELETE", path);
   }
 
-  test("brings Hosts, pins, retirements, pools and the policy back to an empty cluster", async () => {
+  test("brings Hosts, pins, retirements, pools, the policy and the history back to an empty cluster", async () => {
     const key = (letter) => `SHA256:${letter.repeat(43)}`;
     await lab.configure({ admitBy: ["Serial", "MAC"], domains: ["example.test"] });
     await lab.controller.process.stop();
@@ -128,7 +130,7 @@ describe("a backup", () => {
     const keys = parse(backup).items.flatMap(({ spec }) => spec.keyFingerprint ?? []);
     expect(keys.toSorted()).toEqual([key("a"), key("b"), key("c")]);
     expect((await lab.cli("inventory", "export", "-o", "csv")).stderr).toMatch(
-      /lacks the RollcallConfig, 4 Retirements, 1 HostPool/,
+      /lacks the RollcallConfig, 4 Retirements, 1 HostPool, the history/,
     );
 
     await emptyCluster();
@@ -142,7 +144,10 @@ describe("a backup", () => {
       { host: "w01", role: "edge", state: "Active" },
     ]);
     expect(await lab.admin.list(RETIREMENTS)).toHaveLength(4);
-    const sorted = (text) => parse(text).items.toSorted((a, b) => a.metadata.name.localeCompare(b.metadata.name));
+    const sorted = (text) =>
+      parse(text, (key, value) => (key === "restoredBy" ? undefined : value)).items.toSorted((a, b) =>
+        a.metadata.name.localeCompare(b.metadata.name),
+      );
     expect(sorted(await exported("json"))).toEqual(sorted(backup));
     expect((await apply(backup)).stdout).toBe("2 hosts: 0 created, 0 updated, 2 unchanged\n");
   });

@@ -10,7 +10,7 @@ const pinOf = (letter) => ({
   admittedAt: "2026-01-01T00:00:00Z",
 });
 const [OLD, NEW] = [pinOf("o"), pinOf("n")];
-const EMPTY = { hosts: [], config: undefined, pools: [], retirements: [], machines: [], nodes: [] };
+const EMPTY = { hosts: [], config: undefined, pools: [], retirements: [], history: [], machines: [], nodes: [] };
 const read = (data) => readInventory(Buffer.from(JSON.stringify(data)), "hosts.json");
 const hostOf = async (row, status?) => ({ ...(await read([row])).entries[0].host, status });
 const plan = async (data, cluster) => planInventory(await read(data), { ...EMPTY, ...cluster });

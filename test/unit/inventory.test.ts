@@ -147,7 +147,7 @@ test("an entry with no proof in admitBy is pointed out", async () => {
 });
 
 test("whatever Hosts a cluster holds survive a backup in any format, and no CSV cell is a formula", async () => {
-  const none = { retirements: [], config: undefined, pools: [] };
+  const none = { retirements: [], config: undefined, pools: [], history: [] };
   await fc.assert(
     fc.asyncProperty(anyHosts(0, 4), fc.constantFrom("csv", "yaml", "json"), async (hosts, format) => {
       const text = backupText(hosts, none, format).split("\n").map(printable).join("\n");
@@ -160,7 +160,7 @@ test("whatever Hosts a cluster holds survive a backup in any format, and no CSV 
 
 test("a backup in CSV can be edited, and what is edited is checked", async () => {
   const hosts = [{ metadata: { name: "w01" }, spec: { match: { serial: "cz1" } } }];
-  const text = backupText(hosts, { retirements: [], config: undefined, pools: [] }, "csv");
+  const text = backupText(hosts, { retirements: [], config: undefined, pools: [], history: [] }, "csv");
   expect((await hostsOf(text.replace("w01,cz1", "w01,cz2")))[0].spec.match).toEqual({ serial: "CZ2" });
   expect((await refusal(text.replace("w01,cz1", "w01,1.2E+11"))).join()).toContain("a spreadsheet rewrote");
 });

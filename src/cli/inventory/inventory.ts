@@ -30,7 +30,7 @@ export function inventoryCommand(): Command {
   ])
     .option("--prune", "then offer to remove the hosts that have left the file")
     .option("--force", "with --prune: remove a host even if its Node is Ready");
-  const backup = command("export", "Print the Hosts, Retirements, HostPools and the policy, as a backup", [
+  const backup = command("export", "Print a backup: Hosts, pins, retirements, pools, policy and history", [
     "rollcall inventory export > backup.yaml",
     "rollcall inventory export -o csv > hosts.csv",
   ]);

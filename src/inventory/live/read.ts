@@ -1,5 +1,6 @@
 /** Reads what a plan or a backup needs from a cluster. */
 import { CONFIGS } from "../../api/config.ts";
+import { HISTORY } from "../../api/history.ts";
 import { HOSTS } from "../../api/host.ts";
 import { CONFIG_NAME, NAMESPACE, REMOVED_HOSTS_NAME } from "../../api/names.ts";
 import type { Machine, Node } from "../../api/objects.ts";
@@ -17,7 +18,7 @@ import { type Plan, planInventory, reachesNodes } from "../plan/plan.ts";
 
 /** Machines and Nodes are most of a cluster's bytes, so they are read only if the inventory could affect them. */
 export async function readPlan(kube: Kube, inventory: Inventory): Promise<Plan> {
-  const own = await readOwnObjects(kube, []);
+  const own = await readOwnObjects(kube, { machines: false, history: inventory.objects.history.length > 0 });
   const plan = planInventory(inventory, own);
   if (!reachesNodes(plan, own)) return plan;
   const [machines, nodes] = await Promise.all([listMachines(kube), listNodes(kube)]);
@@ -26,21 +27,22 @@ export async function readPlan(kube: Kube, inventory: Inventory): Promise<Plan> 
 }
 
 export function readBackup(kube: Kube): Promise<Cluster> {
-  return readOwnObjects(kube, listMachines(kube));
+  return readOwnObjects(kube, { machines: true, history: true });
 }
 
 /** A backup is often taken just before an upgrade, so a kind that is not installed yet counts as empty. */
-async function readOwnObjects(kube: Kube, someMachines: Machine[] | Promise<Machine[]>): Promise<Cluster> {
-  const [hosts, config, pools, records = [], removed, machines] = await Promise.all([
+async function readOwnObjects(kube: Kube, also: Record<"machines" | "history", boolean>): Promise<Cluster> {
+  const [hosts, config, pools, records = [], removed, machines, history = []] = await Promise.all([
     kube.list(HOSTS),
     kube.get(CONFIGS, { name: CONFIG_NAME }),
     kube.list(HOST_POOLS).catch(ignoring(404)),
     kube.list(RETIREMENTS).catch(ignoring(404)),
     kube.get(CONFIG_MAPS, { namespace: NAMESPACE, name: REMOVED_HOSTS_NAME }),
-    someMachines,
+    also.machines ? listMachines(kube) : [],
+    also.history ? kube.list(HISTORY).catch(ignoring(404)) : [],
   ]);
   const retirements = allRetirements({ records, hosts, machines, removed });
-  return { hosts, config, pools, retirements, machines, nodes: [] };
+  return { hosts, config, pools, retirements, history, machines, nodes: [] };
 }
 
 async function listMachines(kube: Kube): Promise<Machine[]> {

@@ -2,7 +2,8 @@
 import { isDeepStrictEqual } from "node:util";
 import { CONFIGS } from "../../api/config.ts";
 import { type Host, HOSTS } from "../../api/host.ts";
-import { RETIREMENTS } from "../../api/retirement.ts";
+import { type Retirement, RETIREMENTS } from "../../api/retirement.ts";
+import { restoreHistory } from "../../history/record.ts";
 import { withPin } from "../../host/pin.ts";
 import { pinOf, stateOf } from "../../host/state.ts";
 import { hasStatus, ignoring } from "../../kube/api-error.ts";
@@ -10,6 +11,7 @@ import type { Kube } from "../../kube/client.ts";
 import { retryOnConflict } from "../../kube/retry.ts";
 import { HOST_POOLS, type HostPool } from "../../pools/api/host-pool.ts";
 import { inParallel } from "../../runtime/parallel.ts";
+import { aroundHosts } from "../objects.ts";
 import { changesAnything, type HostChange, hostChange } from "../plan/change.ts";
 import type { Changes, Plan, PlannedHost } from "../plan/plan.ts";
 
@@ -21,8 +23,8 @@ export interface Outcome {
 }
 
 /**
- * Retirements and the policy come first, so that no Host is ever listed without them, wherever this stops. Pools come
- * last, or they would find their members gone.
+ * Retired keys and the policy come first, so that no Host is ever listed without them, wherever this stops. So does the
+ * history, or the controller would write its own entry for each restored pin. Pools come last, once they have members.
  */
 export async function carryOut(kube: Kube, plan: Plan): Promise<Outcome> {
   const written = new Set<unknown>();
@@ -32,26 +34,36 @@ export async function carryOut(kube: Kube, plan: Plan): Promise<Outcome> {
       const result = await write(item).catch((cause: unknown) => {
         throw new Error(`stopped at ${name(item)}; it is safe to apply the file again`, { cause });
       });
-      if (result !== undefined) written.add(item);
+      if (result) written.add(item);
     });
+
+  const { before, after } = aroundHosts(plan.retirements);
+  const retire = (retirements: readonly Retirement[]) =>
+    all(
+      retirements,
+      ({ spec }) => `a Retirement of ${spec.host}`,
+      (each) => kube.create(RETIREMENTS, each).catch(ignoring(409)),
+    );
 
   let failure: Error | undefined;
   try {
-    await all(
-      plan.retirements,
-      ({ spec }) => `a Retirement of ${spec.host}`,
-      (retirement) => kube.create(RETIREMENTS, retirement).catch(ignoring(409)),
-    );
+    await retire(before);
     await all(
       plan.config ? [plan.config] : [],
       () => "the RollcallConfig",
       ({ verb, config }) => kube[verb](CONFIGS, config),
     );
     await all(
+      plan.history,
+      ({ spec }) => `the history of ${spec.host}`,
+      (entry) => restoreHistory(kube, entry),
+    );
+    await all(
       plan.hosts.filter(changesAnything),
       ({ host, entry }) => `${host.metadata.name} (${entry.place})`,
       (planned) => writeHost(kube, planned, (done) => hosts.set(planned, { ...planned, ...done })),
     );
+    await retire(after);
     await all(
       plan.pools,
       ({ metadata }) => `the HostPool ${metadata.name}`,
@@ -63,6 +75,7 @@ export async function carryOut(kube: Kube, plan: Plan): Promise<Outcome> {
   const done = {
     retirements: plan.retirements.filter((each) => written.has(each)),
     config: written.has(plan.config) ? plan.config : undefined,
+    history: plan.history.filter((each) => written.has(each)),
     hosts: plan.hosts.flatMap((each) => hosts.get(each) ?? []),
     pools: plan.pools.filter((each) => written.has(each)),
   };

@@ -1,5 +1,6 @@
 /** What a plan looks at. */
 import type { RollcallConfig } from "../../api/config.ts";
+import type { HistoryEntry } from "../../api/history.ts";
 import type { Host } from "../../api/host.ts";
 import type { Machine, Node } from "../../api/objects.ts";
 import type { Retirement } from "../../api/retirement.ts";
@@ -15,6 +16,8 @@ export interface Cluster {
   /** Undefined where HostPools are not installed. */
   readonly pools: readonly HostPool[] | undefined;
   readonly retirements: readonly Retirement[];
+  /** May be left empty unless the inventory has some. */
+  readonly history: readonly HistoryEntry[];
   /** These two may be left empty unless `reachesNodes` holds. */
   readonly machines: readonly Machine[];
   readonly nodes: readonly Node[];

@@ -13,7 +13,7 @@ interface Wording {
 
 /** `brief` leaves out the old and new values. */
 export function changeLines(
-  { retirements, config, hosts, pools }: Changes,
+  { retirements, config, history, hosts, pools }: Changes,
   { prefix = "", suffix = "", brief = false }: Wording,
 ): string[] {
   const lines = (subject: string, verb: string, differences: readonly Difference[] = [], more = "") => [
@@ -23,6 +23,7 @@ export function changeLines(
   return [
     ...(retirements.length > 0 ? lines(counted(retirements.length, "Retirement"), "create") : []),
     ...(config ? lines(`rollcallconfig/${config.config.metadata.name}`, config.verb, config.differences) : []),
+    ...(history.length > 0 ? lines(`${counted(history.length, "line")} of history`, "create") : []),
     ...hosts
       .filter(changesAnything)
       .flatMap(({ host, verb, differences, pin }) =>

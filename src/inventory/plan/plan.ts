@@ -28,7 +28,7 @@ export interface Plan extends Restore {
   readonly unlisted: readonly Host[];
 }
 
-export type Changes = Pick<Plan, "retirements" | "config" | "hosts" | "pools">;
+export type Changes = Pick<Plan, "retirements" | "config" | "history" | "hosts" | "pools">;
 
 export function planInventory(inventory: Inventory, cluster: Cluster): Plan {
   const restore = planRestore(inventory, cluster);

@@ -1,6 +1,7 @@
 /** What a backup brings back besides its Hosts. */
 import { isDeepStrictEqual } from "node:util";
 import type { RollcallConfig } from "../../api/config.ts";
+import type { HistoryEntry } from "../../api/history.ts";
 import type { Retirement } from "../../api/retirement.ts";
 import { allRetirements } from "../../host/backup.ts";
 import type { HostPool } from "../../pools/api/host-pool.ts";
@@ -15,15 +16,17 @@ export interface ConfigChange {
 }
 
 export interface Restore {
-  /** These and the pools are the ones that the cluster lacks. */
+  /** These, the pools and the history are the ones that the cluster lacks. */
   readonly retirements: readonly Retirement[];
   readonly pools: readonly HostPool[];
+  readonly history: readonly HistoryEntry[];
   readonly config: ConfigChange | undefined;
   readonly warnings: readonly string[];
 }
 
 export function planRestore({ entries, objects }: Inventory, cluster: Cluster): Restore {
   const [hosts, retired, pools] = [byName(cluster.hosts), byName(cluster.retirements), byName(cluster.pools ?? [])];
+  const told = byName(cluster.history);
   // A Host that is created brings along what it has retired. One that exists keeps its own decisions.
   const existing = entries.map(({ host }) => host).filter(({ metadata }) => hosts.has(metadata.name));
   const backedUp = allRetirements({ records: objects.retirements, hosts: existing, machines: [], removed: undefined });
@@ -39,6 +42,7 @@ export function planRestore({ entries, objects }: Inventory, cluster: Cluster): 
   return {
     retirements: backedUp.filter(({ metadata }) => !retired.has(metadata.name)),
     pools: objects.pools.filter(({ metadata }) => !pools.has(metadata.name)),
+    history: objects.history.filter(({ metadata }) => !told.has(metadata.name)),
     config,
     warnings: superseded.map((what) => `the cluster's own ${what} differs from the backup's, and stays as it is`),
   };

@@ -1,5 +1,6 @@
 /** Hosts that the API server accepts, however odd. */
 import fc from "fast-check";
+import { isListed } from "../../../src/host/listing.ts";
 
 const matching = fc.stringMatching;
 const some = (fields) => fc.record(fields, { requiredKeys: [], noNullPrototype: true });
@@ -82,8 +83,20 @@ export const anyHosts = (minLength, maxLength) =>
   fc.uniqueArray(host, { minLength, maxLength, selector: ({ metadata }) => metadata.name });
 
 /** What a backup must bring back. */
-export function essenceOf({ metadata, spec, status }) {
-  const { "rollcall.internal/listed-fields": _, ...annotations } = metadata.annotations ?? {};
+export function essenceOf(host) {
+  const { metadata, spec, status } = host;
+  const annotations = Object.entries(metadata.annotations ?? {}).filter(
+    ([key]) => !/^rollcall.internal\/(un)?listed/.test(key),
+  );
   const { keyFingerprint, admittedBy, admittedAt } = status ?? {};
-  return { name: metadata.name, labels: metadata.labels, annotations, spec, keyFingerprint, admittedBy, admittedAt };
+  return {
+    name: metadata.name,
+    isListed: isListed(host),
+    labels: metadata.labels,
+    annotations: Object.fromEntries(annotations),
+    spec,
+    keyFingerprint,
+    admittedBy,
+    admittedAt,
+  };
 }
