@@ -81,6 +81,13 @@ function mac(cell: unknown): string {
   return parseMac(padded) ?? refuse(text, "is not one MAC address, such as 52:54:00:ab:cd:07");
 }
 
+function tpm(cell: unknown): string {
+  const text = textOf(cell);
+  const digits = text.toLowerCase().replace(/^sha256:|[:\s]/g, "");
+  const fault = 'is not a TPM\'s ID of 64 hexadecimal digits; "--column tpm=" ignores the column';
+  return v.is(Match.entries.tpm, digits) ? digits : refuse(text, fault);
+}
+
 function role(cell: unknown): HostRole {
   const text = textOf(cell);
   const word = bareWord(text) === "master" ? "controlplane" : bareWord(text);
@@ -192,7 +199,7 @@ export const CELL_READERS = {
   hostLabels: labels,
   hostAnnotations: structured(v.record(AnnotationKey, v.string())),
   keyFingerprint: (cell: unknown): string => conforming(Match.entries.keyFingerprint.wrapped, textOf(cell)),
-  tpm: (cell: unknown): string => conforming(Match.entries.tpm.wrapped, textOf(cell).toLowerCase()),
+  tpm,
   secretHash: (cell: unknown): string =>
     conforming(Match.entries.secretHash.wrapped, textOf(cell), 'must be "sha256:" and 64 hexadecimal digits'),
   rollcallState: structured(State),

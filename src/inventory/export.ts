@@ -9,6 +9,7 @@ import { jsonText, yamlText } from "../text/yaml.ts";
 import { BadCell, CELL_READERS } from "./cells.ts";
 import { cellOf, type Exact } from "./exact.ts";
 import { savedAnnotations } from "./fields.ts";
+import { MAX_INVENTORY_BYTES } from "./files/listing.ts";
 import { clashesAmong, identitiesOf, listedIdentity } from "./identities.ts";
 import { inOrder, type Objects } from "./objects.ts";
 import { type Column, COLUMNS } from "./sources/columns.ts";
@@ -31,7 +32,10 @@ export function backupText(hosts: readonly Host[], objects: Objects, format: Bac
       hosts.map((host) => backupOf(host, twins.has(host))),
     ),
   );
-  return format === "json" ? `${jsonText(list)}\n` : yamlText(list);
+  if (format === "yaml") return yamlText(list);
+  // With a full history, the indentation alone can take a backup past what is read.
+  const indented = jsonText(list);
+  return `${Buffer.byteLength(indented) < MAX_INVENTORY_BYTES ? indented : jsonText(list, 0)}\n`;
 }
 
 /** What a backup in CSV has no place for. */

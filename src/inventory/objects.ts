@@ -71,7 +71,8 @@ export function inOrder({ retirements, config, pools, history }: Objects, hosts:
   return [
     ...before.map((each) => saved(RETIREMENTS, each)),
     ...(config ? [saved(CONFIGS, config)] : []),
-    ...history.map((each) => saved(HISTORY, each)),
+    // An entry's labels follow from its spec, and a history is long.
+    ...history.map(({ metadata: { name }, spec }) => saved(HISTORY, { metadata: { name }, spec } as HistoryEntry)),
     ...hosts,
     ...after.map((each) => saved(RETIREMENTS, each)),
     ...pools.map((each) => saved(HOST_POOLS, each)),

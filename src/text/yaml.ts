@@ -54,9 +54,9 @@ export function yamlText(data: unknown): string {
   return text.replace(INVISIBLE, (character) => `\\U${hex(character.codePointAt(0), 8)}`);
 }
 
-export function jsonText(data: unknown): string {
+export function jsonText(data: unknown, indent = 2): string {
   const escaped = (character: string) => character.replace(/[^]/g, (unit) => `\\u${hex(unit.charCodeAt(0), 4)}`);
-  return JSON.stringify(data, undefined, 2).replace(INVISIBLE, escaped);
+  return JSON.stringify(data, undefined, indent).replace(INVISIBLE, escaped);
 }
 
 function hex(code = 0, digits: number): string {

@@ -51,6 +51,7 @@ describe("a change to a running node", async () => {
     [{ taints: "t=2:NoSchedule" }, ["taint"]],
     [{ taints: "t=1:NoSchedule u:NoExecute" }, ["taint"]],
     [{ serial: "" }, ["identity"]],
+    [{ tpm: "a".repeat(64) }, ["identity"]],
     [{ mac: "52:54:00:00:00:02" }, ["identity"]],
     [{ secretHash: `sha256:${"1".repeat(64)}` }, ["identity"]],
     [{ mac: "52:54:00:00:00:01" }, []],
@@ -98,9 +99,15 @@ describe("an identity", async () => {
 
   test("that another Host lists, expects or has shown is refused", async () => {
     const replacement = { id: "r", expiresAt: OLD.admittedAt, by: "admin", serial: "S3" };
-    const adopted = { metadata: { name: "d" }, status: { ...OLD, identity: { serial: "S4" } } };
+    const adopted = { metadata: { name: "d" }, status: { ...OLD, tpm: "a".repeat(64), identity: { serial: "S4" } } };
     const hosts = [a, { ...b, spec: { replacement } }, adopted];
-    for (const cells of [{ serial: "s1" }, { mac: "5254.0000.0001" }, { serial: "S3" }, { serial: "S4" }]) {
+    for (const cells of [
+      { serial: "s1" },
+      { mac: "5254.0000.0001" },
+      { serial: "S3" },
+      { serial: "S4" },
+      { tpm: "a".repeat(64) },
+    ]) {
       expect(await problems([{ name: "c", ...cells }], hosts)).toEqual([
         expect.stringContaining("belongs to the Host"),
       ]);

@@ -286,6 +286,7 @@ describe("a sheet or a list", () => {
     ["the parts' serials", `Host,Serial (Disk 1),Disk Serial,Serial,MAC (BMC)\na1,D1,D2,S1,${BMC_MAC}\n`, ["a1 S1"]],
     ["a group above its headings", `,Server,iDRAC,\nHost,Serial,User,MAC\na1,S1,root,${BMC_MAC}\n`, ["a1 S1"]],
     ["a title that mentions disks", ",Servers with SSDs\nPos,Host,Serial\n1,a1,S1\n", ["a1 S1"]],
+    ["a TPM's ID in capitals", `name,TPM ID\na1,SHA256:${"AB:".repeat(31)}AB\n`, [`a1 ${"ab".repeat(32)}`]],
     ["a second table", "name,serial\na1,S1\n\nRack,Serial,Host\nr2,S2,a2\n", ["a1 S1", "a2 S2 r2"]],
     ["a title that looks like YAML", "Order: 4711\nname,serial\na1,S1\n", ["a1 S1"]],
     ["masters and workers", "masters: [{ name: a1 }]\nworkers: [{ name: a2 }]\n", ["a1", "a2"]],
@@ -306,6 +307,8 @@ describe("a sheet or a list", () => {
     ["name,bmc\na1,redfish://root:hunter2@192.0.2.1\n", /row 2: bmc /],
     ["name,bmc,bmcCredentials\na1,192.0.2.1,root:hunter2\n", /row 2: bmcCredentials must be the name of a Secret/],
     ["name,bmc\na1,192.0.2.1\na2,redfish://192.0.2.1\n", /row 3: bmc .* is also in row 2/],
+    [`name,tpm\na1,${"a".repeat(64)}\na2,${"A".repeat(64)}\n`, /row 3: tpm .* is also in row 2/],
+    ["name,tpm\na1,2.0\n", /is not a TPM's ID/],
     ["name,password,role\na1,x,hunter2,Worker\n", /more cells than the header/],
   ])("%j is refused", async (text, cause) => {
     const message = await refusal(text);

@@ -39,7 +39,7 @@ function toIdentity(before: Situation, after: Situation): Finding[] {
   if (knownPin(stateOf(after)) === undefined) return [{ kind: "identity", effect: "has its pinned key retired" }];
   if (before.host === undefined) return [];
   const [old, planned] = [expectedMatch(before), expectedMatch(after)];
-  const presented = { ...identityOf(before), keyFingerprint: pin.keyFingerprint };
+  const presented = { ...identityOf(before), keyFingerprint: pin.keyFingerprint, tpm: pin.tpm };
   // Writing down what the host has already shown changes nothing about who it is.
   const changed = (Object.keys({ ...old, ...planned }) as (keyof Match)[]).filter(
     (field) => planned[field] !== old[field] && planned[field] !== (old[field] ?? presented[field]),

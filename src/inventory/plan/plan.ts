@@ -4,7 +4,7 @@ import { DEFAULT_ADMIT_BY } from "../../api/config.ts";
 import type { Host } from "../../api/host.ts";
 import { indexRetirements } from "../../host/backup.ts";
 import { expectedMatch, identityOf } from "../../host/proofs.ts";
-import type { HostRecords } from "../../host/state.ts";
+import { type HostRecords, pinOf, stateOf } from "../../host/state.ts";
 import { type Clash, clashesAmong, identitiesOf } from "../identities.ts";
 import { type Entry, type Inventory, neverAdmitted } from "../inventory.ts";
 import { changesAnything, type HostChange, hostChange } from "./change.ts";
@@ -101,7 +101,8 @@ function isRestored({ verb, entry }: Party): boolean {
 function newClashes(listed: readonly PlannedHost[], others: readonly Party[]): Clash<Party>[] {
   if (listed.every(({ verb }) => verb === "keep")) return [];
   const all = [...others, ...listed].flatMap((party: Party) => {
-    const presented = identityOf(party.records);
+    const { keyFingerprint, tpm } = pinOf(stateOf(party.records)) ?? {};
+    const presented = { keyFingerprint, tpm, ...identityOf(party.records) };
     const had = { ...presented, ...expectedMatch(party.records), bmc: party.records.host?.spec?.bmc?.address };
     const will = {
       ...presented,

@@ -28,7 +28,7 @@ const OTHER_NAMES = {
   hostLabels: [],
   hostAnnotations: [],
   keyFingerprint: ["fingerprint"],
-  tpm: [],
+  tpm: ["tpmid"],
   secretHash: [],
   rollcallState: [],
 } as const;

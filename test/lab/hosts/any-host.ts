@@ -30,6 +30,7 @@ const match = some({
   uuid: fc.oneof(fc.uuid(), fc.constantFrom("0".repeat(32), "4C4C4544-0051-5810-8034-B7C04F314B33")),
   mac: fc.oneof(matching(/^([0-9a-fA-F]{2}[-:.]?){5}[0-9a-fA-F]{2}$/), fc.constant("00:00:00:00:00:00")),
   keyFingerprint: fingerprint,
+  tpm: matching(/^[0-9a-f]{64}$/),
   secretHash: matching(/^sha256:[0-9a-f]{64}$/),
 }).filter((fields) => Object.keys(fields).length > 0);
 
@@ -60,7 +61,7 @@ const spec = some({
 });
 
 const pin = fc.record(
-  { keyFingerprint: fingerprint, admittedBy: fc.constant("Serial"), admittedAt: time },
+  { keyFingerprint: fingerprint, admittedBy: fc.constant("Serial"), admittedAt: time, tpm: matching(/^[0-9a-f]{64}$/) },
   { noNullPrototype: true },
 );
 
@@ -88,7 +89,7 @@ export function essenceOf(host) {
   const annotations = Object.entries(metadata.annotations ?? {}).filter(
     ([key]) => !/^rollcall.internal\/(un)?listed/.test(key),
   );
-  const { keyFingerprint, admittedBy, admittedAt } = status ?? {};
+  const { keyFingerprint, admittedBy, admittedAt, tpm } = status ?? {};
   return {
     name: metadata.name,
     isListed: isListed(host),
@@ -98,5 +99,6 @@ export function essenceOf(host) {
     keyFingerprint,
     admittedBy,
     admittedAt,
+    tpm,
   };
 }
