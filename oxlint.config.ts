@@ -29,7 +29,7 @@ const PURE: Record<string, string[]> = {
   "src/registration/machine": DECIDING,
   "src/registration/node": [...DECIDING, "src/registration/machine"],
   "src/diagnosis": REGISTRATION,
-  "src/summary": BASICS,
+  "src/summary": [...BASICS, "src/host"],
   "src/inventory": [...BASICS, "src/host", "src/pools/api", "src/inventory/{files,sources}"],
   "src/inventory/files": BASICS,
   "src/inventory/sources": [...BASICS, "src/inventory/files"],

@@ -1,5 +1,6 @@
 import { Argument, type Command, Help } from "commander";
 import { HOSTS } from "../api/host.ts";
+import { SummaryKube } from "../diagnosis/read/summary-kube.ts";
 import { tableOf } from "../diagnosis/read/table.ts";
 import { STATES } from "../diagnosis/rows.ts";
 import { Kube } from "../kube/client.ts";
@@ -66,5 +67,5 @@ async function candidates(root: Command, words: readonly string[], partial: stri
   const kube = new Kube(
     new Transport(kubeconfigSource({ kubeconfig: valueOf("--kubeconfig"), context: valueOf("--context") })),
   );
-  return (await tableOf(kube, HOSTS)).map((row) => String(row["Name"]));
+  return (await tableOf(new SummaryKube(kube), HOSTS)).map((row) => String(row["Name"]));
 }

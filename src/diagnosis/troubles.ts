@@ -45,9 +45,9 @@ export function hostTroubles({ fleet, hosts, requests, now }: Watched): Record<H
 
 /** Anybody can ask under any name, so once a host has a key, only that key or its node's credential speaks for it. */
 function troubleShownBy(request: JoinRequest, fleet: Fleet): [HostTrouble, string] | undefined {
-  const { nodeName, keyFingerprint } = request.status ?? {};
+  const { nodeName, keyFingerprint = "" } = request.status ?? {};
   const isRefused = findCondition(request, CONDITIONS.admitted)?.status === "False";
-  if (!isRefused || nodeName === undefined || keyFingerprint === undefined) return undefined;
+  if (!isRefused || nodeName === undefined) return undefined;
   const [retired] = fleet.retirements.find(`key:${keyFingerprint}`);
   if (retired !== undefined) return ["CutOffTrying", retired.spec.host];
 

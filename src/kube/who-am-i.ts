@@ -1,4 +1,4 @@
-import type { Kube } from "./client.ts";
+import type { Kube, Resource } from "./client.ts";
 
 const users = new WeakMap<Kube, Promise<string>>();
 
@@ -17,4 +17,15 @@ async function review(kube: Kube): Promise<string> {
     body: { apiVersion: "authentication.k8s.io/v1", kind: "SelfSubjectReview" },
   });
   return status?.userInfo?.username ?? "unknown";
+}
+
+/** Whether RBAC lets us do this, whatever an admission policy would then say. */
+export async function mayI(kube: Kube, verb: string, kind: Resource<unknown>, namespace?: string): Promise<boolean> {
+  const group = kind.apiVersion.includes("/") ? kind.apiVersion.split("/")[0] : "";
+  const { status } = await kube.transport.json<{ status?: { allowed?: boolean } }>({
+    method: "POST",
+    path: "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews",
+    body: { spec: { resourceAttributes: { verb, group, resource: kind.plural, namespace } } },
+  });
+  return status?.allowed === true;
 }

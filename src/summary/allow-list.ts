@@ -5,8 +5,10 @@
 import { CONDITIONS, findCondition } from "../api/conditions.ts";
 import type { Host } from "../api/host.ts";
 import type { JoinRequest } from "../api/join-request.ts";
+import { ANNOTATIONS, GROUP, OUT_OF_SERVICE } from "../api/names.ts";
 import type { Condition, Metadata, Node } from "../api/objects.ts";
 import type { Retirement } from "../api/retirement.ts";
+import { isListed, LISTED_FIELDS } from "../host/listing.ts";
 
 /** `true` takes a plain value, or a list or map of them. An object's fields must be named one by one. */
 type Allowed<T> = T extends readonly (infer Item)[]
@@ -52,8 +54,9 @@ const HOST: Allowed<Host> = {
     nodeLabels: true,
     taints: { key: true, value: true, effect: true },
     blocked: true,
+    cutOff: { id: true, nodeName: true, at: true },
     approval: { keyFingerprint: true, keepNode: true, by: true },
-    replacement: { id: true, expiresAt: true, nodeName: true, nodeUID: true, by: true },
+    replacement: { id: true, expiresAt: true, tpm: true, nodeName: true, nodeUID: true, by: true },
     retired: RETIRED,
   },
   status: {
@@ -63,6 +66,9 @@ const HOST: Allowed<Host> = {
     admittedAt: true,
     nodeName: true,
     replacementID: true,
+    contestedBy: true,
+    tpm: true,
+    tpmPinnedAt: true,
     addresses: true,
     mtu: true,
     lastCheckIn: true,
@@ -75,7 +81,10 @@ const HOST: Allowed<Host> = {
 };
 
 export function summariseHost(host: Host): Host {
-  return only(host, HOST);
+  const summary = only(host, HOST);
+  // Without its match and its annotations, a listed Host would look like one that an adoption made.
+  summary.metadata.annotations = { [isListed(host) ? LISTED_FIELDS : ANNOTATIONS.unlisted]: "" };
+  return summary;
 }
 
 /** A board's record and a secret's have nothing to show. */
@@ -93,22 +102,26 @@ export function summariseRequest(request: JoinRequest): JoinRequest | undefined 
   return only<JoinRequest>(renamed, {
     metadata: { ...IDENTITY, namespace: true },
     spec: { requester: true },
-    status: { nodeName: true, address: true, keyFingerprint: true, conditions: CONDITION },
+    status: { nodeName: true, address: true, keyFingerprint: true, tpm: true, conditions: CONDITION },
   });
 }
 
 /** A kubelet writes its own Node, and must not be able to fill the part that its neighbours are in. */
-const NODE_LIMITS = { entries: 8, characters: 253 };
+const NODE_LIMITS = { entries: 16, characters: 253 };
 
 /** A Node's UUID may spell its serial, and so may a label that a discovery tool has set. */
 export function summariseNode({ metadata, spec, status }: Node): Node {
   const short = (text: string) => text.slice(0, NODE_LIMITS.characters);
   const roles = Object.keys(metadata.labels ?? {}).filter((key) => key.startsWith("node-role.kubernetes.io/"));
   const labels = Object.fromEntries(roles.slice(0, NODE_LIMITS.entries).map((key) => [key, ""]));
+  const taints = spec?.taints?.filter(({ key }) => key.startsWith(`${GROUP}/`) || key === OUT_OF_SERVICE);
   const ready = status?.conditions?.find(({ type }) => type === "Ready");
   return {
     metadata: { ...only(metadata, IDENTITY), labels },
-    spec: { unschedulable: spec?.unschedulable },
+    spec: {
+      unschedulable: spec?.unschedulable,
+      taints: taints?.slice(0, NODE_LIMITS.entries).map(({ key, effect }) => ({ key, effect })),
+    },
     status: {
       addresses: status?.addresses
         ?.slice(0, NODE_LIMITS.entries)

@@ -7,9 +7,10 @@ import { listHostMachines } from "../../fleet/live/machine-kind.ts";
 import { ignoring } from "../../kube/api-error.ts";
 import { parseAddress } from "../../net/address.ts";
 import { HOST_POOLS } from "../../pools/api/host-pool.ts";
-import { clusterOf, command } from "../ui/command.ts";
+import { command } from "../ui/command.ts";
 import { checked, dnsLabel, listOf, network } from "../ui/options.ts";
 import { printLines, warn } from "../ui/terminal.ts";
+import { viewOf } from "../ui/view.ts";
 
 const address = checked(parseAddress, "an IP address");
 const poolAndRole = checked((text) => {
@@ -32,7 +33,7 @@ export function haproxyConfigCommand(): Command {
 }
 
 async function run(options: Wishes & HaproxyOptions, running: Command): Promise<void> {
-  const kube = clusterOf(running);
+  const kube = viewOf(running);
   const [hosts, machines, nodes, pools = []] = await Promise.all([
     kube.list(HOSTS),
     listHostMachines(kube),

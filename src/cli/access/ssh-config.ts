@@ -7,9 +7,10 @@ import { activePin, stateOf } from "../../host/state.ts";
 import { parseNetwork } from "../../net/network.ts";
 import { DEFAULT_SSH_USER, SSH_USER } from "../../pools/api/services.ts";
 import { someOf } from "../../text/lists.ts";
-import { clusterOf, command } from "../ui/command.ts";
+import { command } from "../ui/command.ts";
 import { checked, matching, network, repeated, sshDestination } from "../ui/options.ts";
 import { printLines, remark, warn } from "../ui/terminal.ts";
+import { viewOf } from "../ui/view.ts";
 
 interface SshConfigOptions {
   readonly selector?: string;
@@ -45,7 +46,7 @@ export function sshConfigCommand(): Command {
 }
 
 async function run(options: SshConfigOptions, running: Command): Promise<void> {
-  const kube = clusterOf(running);
+  const kube = viewOf(running);
   const [hosts, machines] = await Promise.all([
     kube.list(HOSTS, { labelSelector: options.selector }),
     listHostMachines(kube),

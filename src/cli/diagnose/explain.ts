@@ -4,8 +4,9 @@ import type { Finding } from "../../diagnosis/findings.ts";
 import { gather } from "../../diagnosis/read/gather.ts";
 import { lookUpKnown } from "../../diagnosis/read/look-up.ts";
 import { EXIT } from "../../runtime/exit.ts";
-import { clusterOf, command } from "../ui/command.ts";
+import { command } from "../ui/command.ts";
 import { type DataFormat, outputOption, print, printData, printLines, table } from "../ui/terminal.ts";
+import { viewOf } from "../ui/view.ts";
 
 const MARKS: Readonly<Record<Finding["state"], string>> = { ok: "ok", skipped: "-", note: "note", blocked: "BLOCKED" };
 
@@ -19,7 +20,7 @@ export function explainCommand(): Command {
 }
 
 async function run(typed: string, { output }: { output?: DataFormat }, running: Command): Promise<void> {
-  const kube = clusterOf(running);
+  const kube = viewOf(running);
   const found = await lookUpKnown(kube, typed);
   const seen = await gather(kube, found);
   const findings = explain(seen);

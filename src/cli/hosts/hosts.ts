@@ -6,7 +6,7 @@ import { recordedPin } from "../../host/pin.ts";
 import { formatDuration } from "../../runtime/duration.ts";
 import { stopSignal } from "../../runtime/exit.ts";
 import { outputLost } from "../../runtime/output.ts";
-import { clusterOf, command } from "../ui/command.ts";
+import { command } from "../ui/command.ts";
 import { listOf } from "../ui/options.ts";
 import {
   type DataFormat,
@@ -18,6 +18,7 @@ import {
   table,
   warnOfOutage,
 } from "../ui/terminal.ts";
+import { viewOf } from "../ui/view.ts";
 
 interface HostsOptions {
   readonly selector?: string;
@@ -79,7 +80,7 @@ function state(text: string): HostRow["state"] {
 }
 
 async function run({ selector, state: states, output, watch }: HostsOptions, running: Command): Promise<void> {
-  const source = new HostRows(clusterOf(running).withCachedLists(), selector);
+  const source = new HostRows(viewOf(running).withCachedLists(), selector);
   const chosen = (rows: readonly HostRow[]) => rows.filter((row) => states?.includes(row.state) ?? true);
   const rows = chosen(await source.load());
   const hasPools = rows.some(({ host }) => host?.status?.pool !== undefined);

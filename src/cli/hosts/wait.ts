@@ -9,10 +9,11 @@ import { formatDuration } from "../../runtime/duration.ts";
 import { EXIT } from "../../runtime/exit.ts";
 import { exitOnceFlushed } from "../../runtime/output.ts";
 import { counted } from "../../text/lists.ts";
-import { clusterOf, command } from "../ui/command.ts";
+import { command } from "../ui/command.ts";
 import { durationMs } from "../ui/options.ts";
 import { firstLook, noAnswer, outlastOutage } from "../ui/patience.ts";
 import { LiveLines, print, printLines, remark, table, warn, warnOfOutage } from "../ui/terminal.ts";
+import { viewOf } from "../ui/view.ts";
 
 interface WaitOptions {
   readonly selector?: string;
@@ -44,7 +45,7 @@ function count(text: string): number {
 
 async function run(typed: readonly string[], options: WaitOptions, running: Command): Promise<void> {
   const timeUp = deadline(options.timeout);
-  const source = new HostRows(clusterOf(running), options.selector);
+  const source = new HostRows(viewOf(running), options.selector);
   const names = typed.map((name): string => parseDnsName(name) ?? name);
   const isNamed = (name: string, { name: own, host }: HostRow) =>
     acceptsName(name, own) || name === host?.status?.nodeName;

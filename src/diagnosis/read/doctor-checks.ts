@@ -2,31 +2,34 @@
 import { CONFIGS } from "../../api/config.ts";
 import { HOSTS } from "../../api/host.ts";
 import { JOIN_REQUESTS } from "../../api/join-request.ts";
+import type { MachineKind } from "../../api/machine-kind.ts";
 import { BOOTSTRAP_USER, CLIENT_SIGNER, CONFIG_NAME, CONTROLLER_NAME, NAMESPACE } from "../../api/names.ts";
 import type { Deployment, KubeObject } from "../../api/objects.ts";
 import { platformOf, platformProblem } from "../../api/platform.ts";
 import * as resources from "../../api/resources.ts";
+import { RETIREMENTS } from "../../api/retirement.ts";
 import { machineKindOf } from "../../fleet/live/machine-kind.ts";
 import { unenforcedPolicies } from "../../fleet/live/policy-probe.ts";
 import { policyFrom } from "../../fleet/policy.ts";
 import { abilitiesOf, type Release, whyNoAgents } from "../../install/manifests/abilities.ts";
 import { POD_LABELS } from "../../install/manifests/controller.ts";
+import { ignoring } from "../../kube/api-error.ts";
 import type { Kube } from "../../kube/client.ts";
 import { keyOf } from "../../kube/store.ts";
+import { mayI } from "../../kube/who-am-i.ts";
 import { describeError } from "../../runtime/text.ts";
 import { counted } from "../../text/lists.ts";
 import { goneQuiet, nearExpiry, outsidePolicy, tooSmallMtu } from "../health.ts";
 import { rowsOf } from "../rows.ts";
-import { type Check, check } from "./check.ts";
+import { type Check, check, given } from "./check.ts";
 import { doorChecks } from "./door-checks.ts";
 import { installChecks } from "./install-checks.ts";
 import { joinChecks } from "./join-checks.ts";
+import { leaderOf } from "./leader.ts";
 import { releaseOf } from "./release.ts";
 import { tableOf } from "./table.ts";
 
 const CRON_JOBS = resources.namespaced<KubeObject>("batch/v1", "CronJob");
-/** Twice the Lease's duration, which leaves room for a leader's clock that is a little off. */
-const LEASE_STALE_AFTER_MS = 30_000;
 
 export async function examine(kube: Kube): Promise<Check[]> {
   const cluster = { name: "cluster" };
@@ -40,19 +43,19 @@ export async function examine(kube: Kube): Promise<Check[]> {
       kube.get(resources.INFRASTRUCTURES, cluster),
       kube.get(resources.CLUSTER_NETWORKS, cluster),
       kube.get(CONFIGS, { name: CONFIG_NAME }),
-      kube.list(resources.DEPLOYMENTS),
-      unenforcedPolicies(kube, machines),
-      kube.list(CRON_JOBS),
+      kube.list(resources.DEPLOYMENTS).catch(ignoring(403)),
+      probePolicies(kube, machines),
+      kube.list(CRON_JOBS).catch(ignoring(403)),
       kube.list(resources.CSRS, { fieldSelector: `spec.signerName=${CLIENT_SIGNER}` }),
     ]);
   const now = kube.transport.serverNow();
   const policy = policyFrom(config, infrastructure, network);
   const nodes = nodeRows.map((row) => ({ name: String(row["Name"]), address: String(row["Internal-IP"]) }));
-  const ours = deployments.find(({ spec }) =>
+  const ours = deployments?.find(({ spec }) =>
     Object.entries(POD_LABELS).every(([key, value]) => spec?.selector.matchLabels?.[key] === value),
   );
-  const running = deployments.filter(({ spec }) => spec?.replicas !== 0);
-  const mentioning = (pattern: RegExp, kind: string, objects: readonly (KubeObject & { spec?: unknown })[]) =>
+  const running = deployments?.filter(({ spec }) => spec?.replicas !== 0);
+  const mentioning = (pattern: RegExp, kind: string, objects: readonly (KubeObject & { spec?: unknown })[] = []) =>
     objects
       .filter(({ spec }) => pattern.test(JSON.stringify(spec)))
       .map(({ metadata }) => `${kind} ${keyOf(metadata)}`);
@@ -63,9 +66,9 @@ export async function examine(kube: Kube): Promise<Check[]> {
 
   return [
     checkPlatform(release, platformProblem(platformOf(infrastructure), machines), hosts.length > 0),
-    await checkController(kube, ours, now),
+    await checkController(kube, ours, deployments !== undefined),
     ...(await doorChecks(kube, { hosts, nodeNames: nodes.map(({ name }) => name), csrs, policy, now })),
-    ...(await installChecks(kube, { deployment: ours, config, machines, hosts })),
+    ...(await installChecks(kube, { deployment: ours, deployments, config, machines, hosts })),
     ...(await joinChecks(kube, policy)),
     check(
       "config",
@@ -75,30 +78,42 @@ export async function examine(kube: Kube): Promise<Check[]> {
       "run: rollcall install, or: oc edit rollcallconfig cluster",
     ),
     // A controller that only serves annotated Machines needs none.
-    check(
-      "policies",
-      hosts.length > 0 ? "fail" : "warn",
-      unenforced.map((name) => `${name} is not enforced`),
-      "forbidden dry runs are denied",
-      "no host gets a token until you run: rollcall install",
+    given(
+      unenforced,
+      "make the dry runs that probe them",
+      check(
+        "policies",
+        hosts.length > 0 ? "fail" : "warn",
+        unenforced?.map((name) => `${name} is not enforced`) ?? [],
+        "forbidden dry runs are denied",
+        "no host gets a token until you run: rollcall install",
+      ),
     ),
-    check(
-      "linker",
-      "fail",
-      mentioning(/machine-node-linker[^"]*[:@]/, "Deployment", running),
-      "machine-node-linker is not running",
-      "it promotes claims without validating them: scale it to 0",
+    given(
+      deployments,
+      "list Deployments",
+      check(
+        "linker",
+        "fail",
+        mentioning(/machine-node-linker[^"]*[:@]/, "Deployment", running),
+        "machine-node-linker is not running",
+        "it promotes claims without validating them: scale it to 0",
+      ),
     ),
-    check(
-      "approvers",
-      "warn",
-      [
-        ...mentioning(approves, "Deployment", running),
-        ...mentioning(approves, "CronJob", cronJobs),
-        ...byHand.map(({ metadata }) => `CSR ${metadata.name} was approved by hand or by a script`),
-      ],
-      "no blanket approver is at work",
-      "whatever approves every CSR lets in anyone who has the bootstrap credential: stop it",
+    given(
+      deployments && cronJobs,
+      "list Deployments and CronJobs",
+      check(
+        "approvers",
+        "warn",
+        [
+          ...mentioning(approves, "Deployment", running),
+          ...mentioning(approves, "CronJob", cronJobs),
+          ...byHand.map(({ metadata }) => `CSR ${metadata.name} was approved by hand or by a script`),
+        ],
+        "no blanket approver is at work",
+        "whatever approves every CSR lets in anyone who has the bootstrap credential: stop it",
+      ),
     ),
     check(
       "hosts",
@@ -142,6 +157,15 @@ export async function examine(kube: Kube): Promise<Check[]> {
   ];
 }
 
+async function probePolicies(kube: Kube, machines: MachineKind): Promise<string[] | undefined> {
+  const rights = await Promise.all([
+    mayI(kube, "create", JOIN_REQUESTS, NAMESPACE),
+    mayI(kube, "create", machines, machines.namespace),
+    mayI(kube, "create", RETIREMENTS),
+  ]);
+  return rights.every(Boolean) ? unenforcedPolicies(kube, machines) : undefined;
+}
+
 function checkPlatform(release: Release, unsupported: string | undefined, hasHosts: boolean): Check {
   const problems = unsupported === undefined ? [] : [unsupported];
   try {
@@ -158,20 +182,22 @@ function checkPlatform(release: Release, unsupported: string | undefined, hasHos
   );
 }
 
-async function checkController(kube: Kube, deployment: Deployment | undefined, now: Date): Promise<Check> {
+async function checkController(
+  kube: Kube,
+  deployment: Deployment | undefined,
+  seesDeployments: boolean,
+): Promise<Check> {
   const namespace = deployment?.metadata.namespace ?? NAMESPACE;
   const remedy = `see: oc -n ${namespace} describe deployment ${CONTROLLER_NAME}; if its pods cannot start: rollcall recover`;
   if (deployment?.spec?.template.spec?.containers[0]?.args?.includes("--observe-only")) {
     return check("controller", "warn", ["it only observes"], "", "to let it act, run: rollcall install");
   }
-  const { holderIdentity, renewTime = "" } =
-    (await kube.get(resources.LEASES, { namespace: NAMESPACE, name: CONTROLLER_NAME }))?.spec ?? {};
-  const hasLeader = Boolean(holderIdentity) && now.getTime() - Date.parse(renewTime) < LEASE_STALE_AFTER_MS;
+  const leader = await leaderOf(kube);
   const [available, wanted] = [deployment?.status?.availableReplicas ?? 0, deployment?.spec?.replicas ?? 0];
   const problems = [
-    ...(hasLeader ? [] : ["no controller holds the Lease"]),
-    ...(deployment === undefined ? ["it has no Deployment"] : []),
+    ...(leader ? [] : ["no controller holds the Lease"]),
+    ...(seesDeployments && deployment === undefined ? ["it has no Deployment"] : []),
     ...(available < wanted ? [`${available} of ${wanted} replicas are available`] : []),
   ];
-  return check("controller", hasLeader ? "warn" : "fail", problems, `${holderIdentity?.split("_")[0]} leads`, remedy);
+  return check("controller", leader ? "warn" : "fail", problems, `${leader} leads`, remedy);
 }

@@ -7,12 +7,15 @@ import type { Deployment } from "../../api/objects.ts";
 import { PACKED_HOSTS, PACKS, pendingPacks } from "../../api/packed-hosts.ts";
 import { machineKindIn } from "../../install/manifests/controller.ts";
 import { IMAGE_CONFIGS, REGISTRY_REMEDY, registryProblem } from "../../install/site/images.ts";
+import { ignoring } from "../../kube/api-error.ts";
 import type { Kube } from "../../kube/client.ts";
 import { counted } from "../../text/lists.ts";
-import { type Check, check } from "./check.ts";
+import { type Check, check, given } from "./check.ts";
 
 interface Installed {
   readonly deployment: Deployment | undefined;
+  /** Unset if they may not be listed. */
+  readonly deployments: readonly Deployment[] | undefined;
   readonly config: RollcallConfig | undefined;
   readonly machines: MachineKind;
   readonly hosts: readonly Host[];
@@ -21,9 +24,18 @@ interface Installed {
 export async function installChecks(kube: Kube, installed: Installed): Promise<Check[]> {
   const { image, args } = installed.deployment?.spec?.template.spec?.containers[0] ?? {};
   const forbidden = image && registryProblem(image, await kube.get(IMAGE_CONFIGS, { name: "cluster" }));
-  return [
+  const ofDeployment = [
     checkMachines(installed, args && machineKindIn(args)),
-    check("image", "fail", forbidden ? [forbidden] : [], "no registry policy forbids it", `new nodes cannot pull it: ${REGISTRY_REMEDY}`),
+    check(
+      "image",
+      "fail",
+      forbidden ? [forbidden] : [],
+      "no registry policy forbids it",
+      `new nodes cannot pull it: ${REGISTRY_REMEDY}`,
+    ),
+  ];
+  return [
+    ...ofDeployment.map((each) => given(installed.deployments, "list Deployments", each)),
     ...(await checkPacks(kube, pendingPacks(installed.config))),
   ];
 }
@@ -34,7 +46,9 @@ function checkMachines({ machines, hosts }: Installed, ofController: MachineKind
   return check(
     "machines",
     "fail",
-    ofController === machines ? [] : [`the controller uses ${ofController.kind}s, and the cluster is set up for ${machines.kind}s`],
+    ofController === machines
+      ? []
+      : [`the controller uses ${ofController.kind}s, and the cluster is set up for ${machines.kind}s`],
     `each host has a ${machines.kind} in ${machines.namespace}${leftAlone}`,
     `run: rollcall install, or render again with --machine-kind ${machines.kind}`,
   );
@@ -43,8 +57,8 @@ function checkMachines({ machines, hosts }: Installed, ofController: MachineKind
 async function checkPacks(kube: Kube, names: readonly string[]): Promise<Check[]> {
   if (names.length === 0) return [];
   const problems = names.map(async (name) => {
-    const exists = (await kube.get(PACKS, { namespace: NAMESPACE, name })) !== undefined;
-    return `the Secret ${NAMESPACE}/${name} ${exists ? "is not unpacked yet" : "is missing"}`;
+    const isMissing = await kube.get(PACKS, { namespace: NAMESPACE, name }).then((pack) => !pack, ignoring(403));
+    return `the Secret ${NAMESPACE}/${name} ${isMissing ? "is missing" : "is not unpacked yet"}`;
   });
   const remedy =
     'nobody is admitted meanwhile. If this lasts, run "rollcall inventory apply FILE", and then: ' +

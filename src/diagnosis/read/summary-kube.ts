@@ -20,10 +20,14 @@ interface Delivered {
  */
 export class SummaryKube extends client.Kube {
   readonly #delivered = new Map<string, Delivered>();
+  readonly #onFirstUse: (() => Promise<void>) | undefined;
+  #firstUse: Promise<void> | undefined;
   #isSummary = false;
 
-  constructor({ transport, listVersion }: Pick<client.Kube, "transport" | "listVersion">) {
+  /** The first read from the summary waits for `onFirstUse`. */
+  constructor({ transport, listVersion }: client.Kube, onFirstUse?: () => Promise<void>) {
     super(transport, listVersion);
+    this.#onFirstUse = onFirstUse;
   }
 
   /** Whether Hosts have come from the summary, and so without their serials. */
@@ -32,7 +36,7 @@ export class SummaryKube extends client.Kube {
   }
 
   override withCachedLists(): SummaryKube {
-    return new SummaryKube(super.withCachedLists());
+    return new SummaryKube(super.withCachedLists(), this.#onFirstUse);
   }
 
   override async get<T>(
@@ -108,6 +112,7 @@ export class SummaryKube extends client.Kube {
       throw hasStatus(error, 403, 404) ? refusal : error;
     });
     if (resource === HOSTS) this.#isSummary = true;
+    await (this.#firstUse ??= this.#onFirstUse?.());
     return result;
   }
 
@@ -127,7 +132,8 @@ export class SummaryKube extends client.Kube {
       }
     }
     this.#delivered.set(keyOf(kind.resource, options), { resourceVersion, parts });
-    return { items: [...parts.values()].flat(), metadata: { resourceVersion } };
+    const items = [...parts.values()].flat().sort((a, b) => (a.metadata.name < b.metadata.name ? -1 : 1));
+    return { items, metadata: { resourceVersion } };
   }
 }
 

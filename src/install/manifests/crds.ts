@@ -2,6 +2,7 @@ import { toJsonSchema } from "@valibot/to-json-schema";
 import type * as v from "valibot";
 import { CONFIG_DEFINITION } from "../../api/config.ts";
 import type { Definition } from "../../api/fields.ts";
+import { FLEET_SUMMARY_DEFINITION } from "../../api/fleet-summary.ts";
 import { HISTORY_DEFINITION } from "../../api/history.ts";
 import { HOST_MACHINE_DEFINITION } from "../../api/host-machine.ts";
 import { HOST_DEFINITION } from "../../api/host.ts";
@@ -16,6 +17,7 @@ export const CORE_DEFINITIONS: readonly Definition[] = [
   CONFIG_DEFINITION,
   JOIN_REQUEST_DEFINITION,
   RETIREMENT_DEFINITION,
+  FLEET_SUMMARY_DEFINITION,
   HISTORY_DEFINITION,
 ];
 

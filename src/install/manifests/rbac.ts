@@ -90,6 +90,7 @@ function writing(controller: Subject[], machines: MachineKind): Manifest[] {
       // It creates a Host to adopt a Node, and patches one to restore the block that its Machine remembers.
       rule(names.GROUP, ["hosts"], ["create", "patch"]),
       rule(names.GROUP, ["hosts/status", "rollcallconfigs/status"], ["patch"]),
+      rule(names.GROUP, ["fleetsummaries"], [...READ, "create", "patch"]),
       rule(names.GROUP, ["retirements"], ["create"]),
       // It lists and deletes entries only to keep the history within its limit.
       rule(names.GROUP, ["historyentries"], ["create", "list", "delete"]),

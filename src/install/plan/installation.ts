@@ -14,6 +14,7 @@ import { metricsService, MONITORED_NAMESPACE_LABELS, monitoring, type Prometheus
 import { MAX_UNPACKED_HOSTS, packs, unpackingRights } from "../manifests/packed-hosts.ts";
 import { policies } from "../manifests/policies.ts";
 import { rbac } from "../manifests/rbac.ts";
+import { userRoles } from "../manifests/user-roles.ts";
 
 export interface Installation extends ControllerOptions {
   readonly config: ConfigSpec;
@@ -58,6 +59,7 @@ export function stagesOf(installation: Installation): Stage[] {
         : [],
     },
     { name: "30", manifests: rbac({ namespace, certificates, observeOnly, agents, machines }).map(owned) },
+    { name: "32", manifests: observeOnly ? [] : userRoles(machines).map(owned) },
     { name: "35", manifests: installation.hostPools ? [poolCrd(), ...poolRbac(installation)].map(owned) : [] },
     { name: "36", manifests: installation.powerFencing && !observeOnly ? powerFencingRbac(namespace).map(owned) : [] },
     ...inventoryStages(installation),

@@ -1,25 +1,26 @@
 /** A real Prometheus scrapes a controller whose fleet has every trouble, and runs the shipped queries. */
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { ALL_ABILITIES } from "../../src/install/manifests/abilities.ts";
-import { monitoring } from "../../src/install/manifests/monitoring.ts";
-import { HOSTS } from "../lab/cluster/paths.ts";
-import { hostPool, labelledHost, POOLS, startWithPools, untilMembers } from "../lab/cluster/pools.ts";
-import { writeFiles } from "../lab/hosts/host-files.ts";
-import { eventually } from "../lab/support/eventually.ts";
-import { freePort } from "../lab/support/ports.ts";
-import { startProcess } from "../lab/support/processes.ts";
-import { lacks } from "../lab/support/requirements.ts";
+import { ALL_ABILITIES } from "../../../src/install/manifests/abilities.ts";
+import { monitoring } from "../../../src/install/manifests/monitoring.ts";
+import { HOSTS } from "../../lab/cluster/paths.ts";
+import { POOLS } from "../../lab/cluster/pools.ts";
+import { writeFiles } from "../../lab/hosts/host-files.ts";
+import { eventually } from "../../lab/support/eventually.ts";
+import { freePort } from "../../lab/support/ports.ts";
+import { startProcess } from "../../lab/support/processes.ts";
+import { lacks } from "../../lab/support/requirements.ts";
+import { hoursFromNow, type Scene } from "./scene.ts";
 
 const shipped = monitoring({ namespace: "rollcall", hostPools: true, abilities: ALL_ABILITIES });
 const ofKind = (wanted) => shipped.find(({ kind }) => kind === wanted);
 const { rules } = ofKind("PrometheusRule").spec.groups[0];
 const { panels } = JSON.parse(ofKind("ConfigMap").data["rollcall.json"]);
 
-const hoursFromNow = (hours) => new Date(Date.now() + hours * 3_600_000).toISOString();
-
+export function prometheusSuite(scene: Scene): void {
 describe.skipIf(lacks("prometheus"))("Prometheus", () => {
   let lab, url;
+  let started = [];
 
   async function api(path, parameters = {}) {
     const answer = await (await fetch(`${url}/api/v1/${path}?${new URLSearchParams(parameters)}`)).json();
@@ -48,50 +49,22 @@ describe.skipIf(lacks("prometheus"))("Prometheus", () => {
     const address = `127.0.0.1:${await freePort()}`;
     url = `http://${address}`;
     const flags = ["--config.file=config.json", "--storage.tsdb.path=data", `--web.listen-address=${address}`];
-    const prometheus = startProcess(["prometheus", ...flags], { cwd: dir });
-    lab.onStop(() => prometheus.stop("SIGKILL"));
-    return prometheus;
-  }
-
-  async function pinned(name, letter, status) {
-    await lab.list(name, { match: { serial: `OLD${letter}123` } });
-    const pin = { keyFingerprint: `SHA256:${letter.repeat(43)}`, admittedBy: "Serial", admittedAt: hoursFromNow(-99) };
-    await lab.admin.patch(`${HOSTS}/${name}/status`, { status: { ...pin, ...status } });
+    return startProcess(["prometheus", ...flags], { cwd: dir });
   }
 
   beforeAll(async () => {
-    lab = await startWithPools();
-    const replicas = [lab.controller, await lab.startController({ flags: ["--host-pools"] })];
-    const prometheus = await startPrometheus(replicas.map(({ metricsAddress }) => metricsAddress));
-
-    const [contested, removed, cutOff] = await Promise.all([
-      labelledHost(lab, { hostname: "contested" }, { rack: "r1" }),
-      lab.joinedHost({ hostname: "removed" }),
-      lab.joinedHost({ hostname: "cut" }),
-      labelledHost(lab, { hostname: "well" }, { rack: "r1" }),
-      lab.list("mistyped", { match: { serial: "TYPO123" } }),
-      lab.list("silent", { match: { serial: "LATER123" } }),
-      pinned("quiet", "Q", { lastCheckIn: hoursFromNow(-27) }),
-      pinned("ending", "E", { lastCheckIn: hoursFromNow(0), servingCertificateExpiresAt: hoursFromNow(5) }),
-    ]);
-    const roles = [{ name: "web", selector: { matchLabels: { rack: "r1" } }, count: { active: 3 } }];
-    await lab.admin.create(POOLS, hostPool("edge", { roles }));
-    await untilMembers(lab, "edge", "CONTESTED WELL");
-    await Promise.all(["contested", "well", "removed"].map((name) => lab.markUnreachable(name)));
-    const decisions = await Promise.all([lab.cli("block", "cut", "--yes"), lab.cli("remove", "removed", "--yes")]);
-    expect(decisions).toMatchObject([{ exitCode: 0 }, { exitCode: 0 }]);
-
-    const others = await Promise.all([
-      lab.host({ hostname: "contested", serial: contested.serial }),
-      ...["mistyped", "stranger", "well"].map((hostname) => lab.host({ hostname })),
-    ]);
-    await Promise.all([...others, cutOff, removed].map((host) => host.register()));
+    lab = scene.lab;
+    const leader = lab.controller;
+    const standby = await lab.startController({ flags: ["--host-pools"] });
+    lab.controller = leader;
+    const prometheus = await startPrometheus([leader.metricsAddress, standby.metricsAddress]);
+    started = [standby.process, prometheus];
     await prometheus.until(async () => expect(await query("count_over_time(up[1m]) > 1")).toHaveLength(2));
     // A rate shows only what happens between two scrapes.
     await lab.joinedHost({ hostname: "late" });
     await (await lab.host({ hostname: "another-stranger" })).register();
-  }, 120_000);
-  afterAll(() => lab?.stop());
+  });
+  afterAll(() => Promise.all(started.map((each) => each.stop("SIGKILL"))));
 
   test("each trouble raises one alert with its name, and a stranger raises none", async () => {
     await eventually(async () =>
@@ -141,3 +114,4 @@ describe.skipIf(lacks("prometheus"))("Prometheus", () => {
     await eventually(async () => expect(await query('{host="quiet"} or {pool="edge"}')).toEqual([]));
   });
 });
+}

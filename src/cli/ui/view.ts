@@ -1,0 +1,15 @@
+import type { Command } from "commander";
+import { leaderOf } from "../../diagnosis/read/leader.ts";
+import { SummaryKube } from "../../diagnosis/read/summary-kube.ts";
+import { clusterOf } from "./command.ts";
+import { warn } from "./terminal.ts";
+
+const STALE = "no controller leads, so the summary of the fleet that your role sees may be out of date";
+
+/** The client of a command that only shows the fleet, and so also serves a viewer. */
+export function viewOf(running: Command): SummaryKube {
+  const kube = clusterOf(running);
+  return new SummaryKube(kube, async () => {
+    if ((await leaderOf(kube)) === undefined) warn([STALE]);
+  });
+}
