@@ -8,10 +8,12 @@ import { startCluster } from "../lab/cluster/cluster.ts";
 import { bundle, install, Rollcall } from "../lab/cluster/rollcall.ts";
 import { startNetwork } from "../lab/hosts/network.ts";
 import { RealHost } from "../lab/hosts/real-host.ts";
+import { LabTpm, TPM_PROGRAMS } from "../lab/hosts/tpm.ts";
 import { missing } from "../lab/support/requirements.ts";
 
 const { keep } = parseArgs({ options: { keep: { type: "boolean" } } }).values;
 const hasRealKubelets = missing("root", "containerd").length === 0;
+const hasSwtpm = missing(...TPM_PROGRAMS).length === 0;
 
 const LISTED = [
   { hostname: "w01.example.test", serial: "CZ2041AAAA", role: "Worker", addresses: ["192.0.2.11"] },
@@ -56,6 +58,7 @@ async function demonstrate() {
   tell("Powering on those three, and one that nobody listed.");
   const hosts = await Promise.all(LISTED.map(build));
   const stranger = await build(STRANGER);
+  if (hasSwtpm) await hosts[0].fitTpm();
   const refused = stranger.agent("run");
   await Promise.all([...hosts.map((host) => boot(host, host.agent("run"))), hear(stranger, refused, /^Refused.*/m)]);
   await Promise.all(LISTED.map(({ hostname }) => lab.phase(shortName(hostname), "Joined", 40_000)));
@@ -72,6 +75,10 @@ async function demonstrate() {
   await boot(w03, agent);
   await rollcall("wait", "w03", "--timeout=40s");
 
+  if (hasSwtpm) await rejoinByTpm(hosts[0]);
+  else
+    tell("With swtpm, swtpm-tools, tpm2-tools and socat installed, w01 would now be reimaged and rejoin by its TPM.");
+
   tell("w02 may have been stolen. It is cut off, and later let back in with no visit to it.");
   const w02 = hosts[1];
   await rollcall("block", "w02", "--yes");
@@ -86,6 +93,18 @@ async function demonstrate() {
   return () => boot(stranger, refused, Infinity);
 }
 
+async function rejoinByTpm(w01) {
+  tell("w01 is reimaged too, but it has a TPM, and the policy is now rejoin: SameTPM. Nobody types anything.");
+  await lab.configure({ rejoin: "SameTPM" });
+  await w01.powerOff();
+  await w01.wipe();
+  await lab.markUnreachable("w01.example.test");
+  await boot(w01, w01.agent("run"));
+  const { status } = await lab.phase("w01", "Joined", 40_000);
+  assert.equal(status.admittedBy, "TPM");
+  await rollcall("history", "w01");
+}
+
 /** The same few verbs for a real host and a stand-in. */
 async function build(options) {
   const host = network ? await RealHost.create(network, options) : await lab.host(options);
@@ -97,6 +116,11 @@ async function build(options) {
     startKubelet: () => (network ? host.startKubelet() : (host.kubelet.stop(), host.kubelet.start())),
     powerOff: () => agent.stop("SIGKILL"),
     wipe: () => host.wipe(),
+    async fitTpm() {
+      const tpm = await LabTpm.start(lab.cluster.dir);
+      lab.onStop(() => tpm.stop());
+      await tpm.plugInto(host.root);
+    },
   };
 }
 

@@ -116,14 +116,21 @@ describe.skipIf(lacksRelease()).each([
     const hosts = { joined, replaced: replaced.current, web: pool.active, spare: pool.standby };
     expect(await answerTo(twinOf(lab, "joined.r1.example.test", joined))).toBe("NameTaken");
     expect(await answersTo(...Object.values(hosts))).toEqual(Array(4).fill("admitted"));
-    for (const name in hosts) expect(pinOf(await lab.phase(name, "Joined"))).toEqual(pinBefore(name));
+    for (const name in hosts) {
+      // The check-in was taken on the stored digest, and has replaced it with one that nobody can try serials against.
+      const hardwareDigests = [expect.not.stringContaining(pinBefore(name).hardwareDigests[0])];
+      expect(pinOf(await lab.phase(name, "Joined"))).toEqual({ ...pinBefore(name), hardwareDigests });
+    }
     await (await joined.kubelet.requestServingCertificate()).issued();
     expect((await lab.admin.get(CONFIG)).spec).toMatchObject(before.config.spec);
   });
 
-  test("a node whose agent is not yet upgraded checks in", async () => {
-    expect(await release.register(fleet.joined)).toMatchObject({ exitCode: 0 });
-    expect(pinOf(await lab.phase("joined", "Joined"))).toEqual(pinBefore("joined"));
+  test("an agent that is not yet upgraded is refused, and its node runs on", async () => {
+    const pin = pinOf(await lab.hostObject("joined"));
+    expect(await release.register(fleet.joined)).toMatchObject({ reason: "AgentOutdated" });
+    await (await fleet.joined.kubelet.requestServingCertificate()).issued();
+    expect(await answerTo(fleet.joined)).toBe("admitted");
+    expect(pinOf(await lab.phase("joined", "Joined"))).toEqual(pin);
   });
 
   test("a blocked host stays blocked", async () => {

@@ -6,7 +6,10 @@ import { EndorsementKey } from "../../../agent/tpm/endorsement-key.ts";
 import { generateKey } from "../../../src/pki/keys.ts";
 import { REQUESTS } from "../../lab/cluster/paths.ts";
 import { answerTo, bootstrapClient, signed } from "../../lab/hosts/applicant.ts";
+import { eventually } from "../../lab/support/eventually.ts";
 import type { TpmSite } from "./site.ts";
+
+const [ACTIVATE_CREDENTIAL, RETRY] = [0x147, 0x922];
 
 export function protocolTests(site: TpmSite) {
   let bootstrap, ek: EndorsementKey;
@@ -61,6 +64,20 @@ export function protocolTests(site: TpmSite) {
     expect((await answerTo(bootstrap, renamed)).conditions[0].reason).toBe("InvalidRequest");
     // Nothing wrote the first challenge again.
     expect((await bootstrap.get(`${REQUESTS}/${first.object.metadata.name}`)).status).toEqual(first.status);
+  });
+
+  test("is given anew to a host whose answer reaches another leader", async () => {
+    const { lab } = site;
+    let [activations, isHeld] = [0, true];
+    const fault = (command) => (command === ACTIVATE_CREDENTIAL && ++activations && isHeld ? RETRY : undefined);
+    const { host, tpm } = await site.listed("t2", { fault });
+    const agent = host.agent("once");
+    await eventually(() => expect(activations).toBeGreaterThan(0));
+    await lab.controller.process.stop();
+    [activations, isHeld] = [0, false];
+    await lab.startController();
+    expect((await agent.exited).exitCode).toBe(0);
+    expect([activations, (await site.status("t2")).tpm]).toEqual([2, await tpm.id()]);
   });
 
   test.each([

@@ -11,21 +11,26 @@ import { REQUESTS } from "../cluster/paths.ts";
 import type { Rollcall } from "../cluster/rollcall.ts";
 
 const REQUESTER = `system:serviceaccount:${BOOTSTRAPPER.namespace}:${BOOTSTRAPPER.name}`;
+const MODULUS = Buffer.alloc(256, 0xc3);
 const TYPE = { apiVersion: "rollcall.internal/v1alpha1", kind: "JoinRequest" };
 
 export async function signedRequest(
   statement: Statement,
   joinKey: Point,
   hostKey: Signer["hostKey"] = generateKey(),
+  ek?: Buffer,
 ): Promise<object> {
-  return { ...TYPE, ...(await signRequest(statement, { hostKey, replyKey: hostKey, requester: REQUESTER, joinKey })) };
+  return {
+    ...TYPE,
+    ...(await signRequest(statement, { hostKey, replyKey: hostKey, requester: REQUESTER, joinKey, ek })),
+  };
 }
 
-/** One in four is noise, and nearly as large as is allowed. The rest are well signed and sealed, each by a new key. */
+/** One in four is noise, nearly as large as is allowed. The rest are well made, and a third of those claim a TPM. */
 export function junkRequests(count: number, joinKey: Point): Promise<object[]> {
   return inParallel([...Array(count).keys()], async (index) => {
     const statement = { nodeName: `junk${index}`, hardware: { serial: `J${index}`, macs: [] } };
-    if (index % 4 > 0) return signedRequest(statement, joinKey);
+    if (index % 4 > 0) return signedRequest(statement, joinKey, generateKey(), index % 4 === 1 ? MODULUS : undefined);
     const spec = { requester: REQUESTER, request: randomBytes(6000).toString("base64url") };
     return { ...TYPE, metadata: { name: randomBytes(16).toString("hex") }, spec };
   });
