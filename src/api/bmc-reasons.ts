@@ -54,7 +54,7 @@ export const BMC_REASONS = {
   },
   HardwareUnknown: {
     meaning: "Neither a serial nor a UUID is known to both the Host and the BMC.",
-    remedy: 'give the Host the serial or the UUID that "rollcall inventory discover" finds',
+    remedy: 'list the serial or the UUID that "rollcall inventory discover" finds; an admitted host must report one',
   },
   WrongHardware: {
     meaning: "The BMC belongs to other hardware than the Host.",

@@ -4,7 +4,7 @@ import type { Bmc } from "../api/bmc.ts";
 import { type Host, HOSTS } from "../api/host.ts";
 import { recordHistory } from "../history/record.ts";
 import type { Target } from "../host/state.ts";
-import type { PowerWrite } from "../host/transitions/transition.ts";
+import type { PowerAction, PowerWrite } from "../host/transitions/transition.ts";
 import type { Kube } from "../kube/client.ts";
 import { retryOnConflict } from "../kube/retry.ts";
 import { asResult, BmcError } from "../redfish/bmc-error.ts";
@@ -44,7 +44,7 @@ export class BmcSwitch {
   }
 
   /** Reads the Secrets, and shakes hands with each BMC that has no pin. It sends no password. */
-  async prepare(kube: Kube, targets: readonly Target[]): Promise<void> {
+  async gather(kube: Kube, targets: readonly Target[]): Promise<void> {
     const { route } = this.#logins;
     const secrets = new Map<string, Promise<Credentials>>();
     const accessTo = async (bmc: Bmc | undefined): Promise<Access> => {
@@ -81,51 +81,55 @@ export class BmcSwitch {
     const { name } = write.host.metadata;
     // The writes after this one may have met a conflict, and be tried again.
     if (this.#seen.has(name)) return;
+    const access = this.#prepared.get(name)?.access;
+    if (access === undefined || access instanceof BmcError) throw new Error(`the BMC of ${name} was not prepared`);
+    const lines: string[] = [];
     try {
-      const access = this.#prepared.get(name)?.access;
-      if (access === undefined || access instanceof BmcError) throw new Error(`the BMC of ${name} was not prepared`);
-      this.#seen.set(name, await this.#logins.use(access, (client) => this.#work(kube, client, write)));
+      await this.#logins.use(access, async (client) => {
+        if (write.action === "status" || write.isNewPin) lines.push(...(await lookAndPin(kube, client, write)));
+        for (const type of resetsOf(write)) lines.push(await this.#reset(kube, client, write, type));
+      });
     } catch (error) {
-      throw forOperator(asResult(error), name, write.bmc);
+      // A cycle that fails halfway has left its host off, and must say so.
+      const { reason, message } = forOperator(asResult(error), name, write.bmc);
+      throw new BmcError(reason, lines.length > 0 ? `${lines.join(" ")} Then: ${message}` : message);
     }
+    this.#seen.set(name, lines);
   }
 
-  async #work(kube: Kube, client: RedfishClient, write: PowerWrite): Promise<string[]> {
-    const { action, force, host, hardware, isNewPin, mustConfirm } = write;
-    const { name } = host.metadata;
-    const lines: string[] = [];
-    if (action === "status" || isNewPin) {
-      const system = await client.system(await client.onlySystemPath());
-      const stranger = checkIdentity(hardware, system);
-      // The certificate of another host's BMC must not become this one's pin.
-      if (stranger?.reason === "WrongHardware") throw stranger;
-      if (isNewPin) await recordPin(kube, write);
-      if (action === "status") lines.push(`${name} is ${system.power}.`, ...(stranger ? [doubt(stranger, write)] : []));
-    }
-    const off: ResetType = force ? "ForceOff" : "GracefulShutdown";
-    for (const type of { status: [], on: ["On" as const], off: [off], cycle: [off, "On" as const] }[action]) {
-      let recording: Promise<void> | undefined;
-      const beforeReset = () => (recording ??= recordSwitch(kube, name, type));
-      const { timeoutMs = SWITCH_TIMEOUT_MS } = this.#settings;
-      const wasSent = await switchPower(client, {
-        type,
-        expected: hardware,
-        timeoutMs,
-        confirm: mustConfirm,
-        beforeReset,
-      });
-      lines.push(`${name} ${wasSent ? "is" : "was already"} ${type === "On" ? "On" : "Off"}.`);
-    }
-    return isNewPin ? [...lines, `Pinned the certificate of its BMC.`] : lines;
+  async #reset(kube: Kube, client: RedfishClient, write: PowerWrite, type: ResetType): Promise<string> {
+    const { host, hardware: expected, mustConfirm: confirm } = write;
+    const { timeoutMs = SWITCH_TIMEOUT_MS } = this.#settings;
+    let recording: Promise<void> | undefined;
+    const beforeReset = () => (recording ??= recordSwitch(kube, host.metadata.name, type));
+    const wasSent = await switchPower(client, { type, expected, timeoutMs, confirm, beforeReset });
+    return `${host.metadata.name} ${wasSent ? "is" : "was already"} ${type === "On" ? "On" : "Off"}.`;
   }
+}
+
+function resetsOf({ action, force }: PowerWrite): ResetType[] {
+  const off = force ? "ForceOff" : "GracefulShutdown";
+  const resets: Record<PowerAction, ResetType[]> = { status: [], on: ["On"], off: [off], cycle: [off, "On"] };
+  return resets[action];
+}
+
+async function lookAndPin(kube: Kube, client: RedfishClient, write: PowerWrite): Promise<string[]> {
+  const { action, host, bmc, hardware, isNewPin } = write;
+  const { name } = host.metadata;
+  const system = await client.system(await client.onlySystemPath());
+  const stranger = checkIdentity(hardware, system);
+  // The certificate of another host's BMC must not become this one's pin.
+  if (stranger?.reason === "WrongHardware") throw stranger;
+  if (isNewPin) await recordPin(kube, write);
+  const doubts = stranger ? [`It cannot be switched: ${withRemedy(stranger, name, bmc)}`] : [];
+  return [
+    ...(action === "status" ? [`${name} is ${system.power}.`, ...doubts] : []),
+    ...(isNewPin ? [`Pinned the certificate of ${name}'s BMC.`] : []),
+  ];
 }
 
 function forOperator(error: BmcError, name: string, bmc: Bmc | undefined): BmcError {
   return new BmcError(error.reason, withRemedy(error, name, bmc));
-}
-
-function doubt(error: BmcError, { host, bmc }: PowerWrite): string {
-  return `It cannot be switched: ${withRemedy(error, host.metadata.name, bmc)}`;
 }
 
 function recordPin(kube: Kube, { host, bmc }: PowerWrite): Promise<void> {

@@ -40,7 +40,7 @@ export function poweringOffFirst(replacing: Operation, settings: SwitchSettings)
     report: async (kube, found, plan) => [
       ...bmcs.seen(found.name),
       ...(await replacing.report(kube, found, plan)),
-      `New hardware has a new certificate. Pin it with: rollcall power ${found.name} status --fingerprint FINGERPRINT`,
+      `If the hardware changes, pin its new certificate: rollcall power ${found.name} status --fingerprint FINGERPRINT`,
     ],
   };
 }
@@ -52,7 +52,7 @@ function pinsAnew({ writes }: Plan): boolean {
 function hooksOf(bmcs: BmcSwitch): Pick<Operation, "concurrency" | "gather" | "switchPower"> {
   return {
     concurrency: bmcs.width,
-    gather: (kube, found) => bmcs.prepare(kube, found),
+    gather: (kube, found) => bmcs.gather(kube, found),
     switchPower: (kube, write) => bmcs.carryOut(kube, write),
   };
 }

@@ -64,7 +64,10 @@ export async function switchPower(client: RedfishClient, order: Switch): Promise
   let answer = await sendReset(client, path, order);
   if (answer === undefined) return false;
 
-  for (let sentAt = performance.now(), readings = 0; ;) {
+  let sentAt = performance.now();
+  /** How often in a row the wanted state has been read. */
+  let readings = 0;
+  for (;;) {
     const state = await readState(client, path);
     readings = state === wanted ? readings + 1 : 0;
     if (readings === (confirm ? 2 : 1)) return true;
@@ -77,11 +80,8 @@ export async function switchPower(client: RedfishClient, order: Switch): Promise
         continue;
       }
     }
-    await sleep(
-      readings > 0 ? pace.confirmMs : Math.min(pace.pollMs, Math.max(0, deadline - performance.now())),
-      undefined,
-      { signal },
-    );
+    const pollMs = Math.min(pace.pollMs, Math.max(0, deadline - performance.now()));
+    await sleep(readings > 0 ? pace.confirmMs : pollMs, undefined, { signal });
   }
 }
 

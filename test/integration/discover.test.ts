@@ -8,12 +8,12 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { LabBmc, PASSWORD, USERNAME } from "../lab/bmc/bmc.ts";
 import { onTerminal } from "../lab/bmc/terminal.ts";
 import { VENDORS } from "../lab/bmc/vendors.ts";
-import { bundle, CLI_NODE } from "../lab/cluster/rollcall.ts";
+import { rollcallCommand } from "../lab/cluster/rollcall.ts";
 import { eventually } from "../lab/support/eventually.ts";
 import { mustRun, runProcess } from "../lab/support/processes.ts";
 import { lacks } from "../lab/support/requirements.ts";
 
-const CLI = [CLI_NODE, bundle("rollcall"), "inventory"];
+const CLI = rollcallCommand("inventory");
 const DISCOVER = [...CLI, "discover", `--username=${USERNAME}`];
 
 async function start(options) {
@@ -152,6 +152,7 @@ test("bad input, or nobody to ask, sends nothing", async () => {
     [["--from", await fileWith("\n"), "--yes"], PASSWORD, /lists no BMC/],
     [["--from", "-", "--yes"], PASSWORD, /both the list and the password/],
     [["--yes"], PASSWORD, /either addresses or --from/],
+    [[bmc.address, `--username=root:${PASSWORD}`, "--yes"], PASSWORD, /a name alone/],
     [[bmc.address, "--yes"], "\n", /password is empty/],
     [[bmc.address], PASSWORD, /pass --yes/],
   ] as const) {

@@ -1,7 +1,7 @@
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { afterAll, afterEach, beforeAll, describe, expect, onTestFinished, test } from "vitest";
-import { LabBmc, PASSWORD } from "../lab/bmc/bmc.ts";
+import { LabBmc, PASSWORD, USERNAME } from "../lab/bmc/bmc.ts";
 import { jumpingCli } from "../lab/bmc/jump.ts";
 import { BMC_SECRETS, createBmcSecret } from "../lab/bmc/secrets.ts";
 import { startMortalLeader } from "../lab/chaos/mortal-leader.ts";
@@ -273,15 +273,14 @@ describe.skipIf(lacks(...NEEDS))("with a real kubelet, HAProxy and jump host", (
     await runService(lab.cluster, network.gateway, "edge-jump");
     const [{ key: hostKey }] = (await status()).jumpHostKeys;
     const viaJump = await jumpingCli(lab, network.gateway, { identity: key, hostKey });
-    expect(await viaJump("power", "a", "on")).toMatchObject({
-      exitCode: 0,
-      stdout: expect.stringMatching("a is On"),
-    });
+    const login = [`--username=${USERNAME}`, "--password-stdin", "--yes"];
+    expect((await viaJump("inventory", "discover", bmc.address, ...login)).stdout).toMatch(",LAB2001,");
+    expect(await viaJump("power", "a", "on")).toMatchObject({ exitCode: 0, stdout: "a is On.\n" });
     await untilMembers(lab, pool, "a B");
     await eventually(async () => expect([await taintOf("a"), await steps()]).toEqual([undefined, []]));
 
     await lab.admin.patch(`${HOSTS}/e`, { spec: { bmc: { address: "127.0.0.1:1" } } });
-    expect(await viaJump("power", "e", "status")).toMatchObject({
+    expect(await viaJump("replace", "e", "--power-off", "--force", "--yes")).toMatchObject({
       exitCode: 1,
       stderr: expect.stringMatching(/^error: .*administratively prohibited.*forwardBMCs.*\n$/),
     });

@@ -35,7 +35,9 @@ async function everyVendor() {
   return bmcs;
 }
 
-describe.skipIf(lacks("fence_redfish"))("the lab's BMC", () => {
+const hasSushy = (await runProcess(["/usr/bin/python3", "-c", "import sushy"])).exitCode === 0;
+
+describe.skipIf(lacks("fence_redfish", ...(hasSushy ? [] : ["python3-sushy"])))("the lab's BMC", () => {
   function fence(bmc, action, password = PASSWORD) {
     const flags = ["--ip=127.0.0.1", `--ipport=${bmc.port}`, `--username=${USERNAME}`, `--password=${password}`];
     return runProcess([findProgram("fence_redfish")!, ...flags, "--ssl-insecure", `--action=${action}`], {

@@ -11,11 +11,11 @@ const T0 = Date.parse("2030-01-01T12:00:00Z");
 const at = (minutes: number) => new Date(T0 + minutes * MINUTE);
 
 /** `down` is the minute at which its Node went NotReady. */
-function host(name, { rack, labels, down, cordoned, spec, phase = "Joined", nodeMetadata }: Json = {}) {
+function host(name, { rack, labels, down, cordoned, spec, status, phase = "Joined", nodeMetadata }: Json = {}) {
   const ready = { type: "Ready", status: down === undefined ? "True" : "Unknown" };
   const conditions = [{ ...ready, lastTransitionTime: at(down ?? -600).toISOString() }];
   return candidateOf(
-    { metadata: { name, labels: { ...labels, ...(rack && { [RACK]: rack }) } }, spec, status: { phase } },
+    { metadata: { name, labels: { ...labels, ...(rack && { [RACK]: rack }) } }, spec, status: { phase, ...status } },
     { metadata: { name, ...nodeMetadata }, spec: { unschedulable: cordoned }, status: { conditions } },
   );
 }
@@ -179,6 +179,16 @@ describe("failover", () => {
     const hosts = fleet("abcd", { a: { down: 1e6 } });
     expect(shown(plan(roles, hosts, plan(roles, hosts, start), 11))).toBe("B C d");
   });
+});
+
+test("a host whose identity is contested is neither taken nor promoted", () => {
+  const pin = { keyFingerprint: "ours", admittedBy: "Serial", admittedAt: at(0).toISOString() };
+  const contested = { status: { ...pin, contestedBy: "theirs" } };
+  const start = plan([role(2, 1)], fleet("abc"));
+  expect(shown(plan([role(2, 1)], fleet("abcd", { a: { down: 0 }, c: contested, d: contested }), start, 11))).toBe(
+    "A B c",
+  );
+  expect(shown(plan([role(2, 1)], fleet("abc", { a: { down: 0 }, c: { status: pin } }), start, 11))).toBe("B C");
 });
 
 describe("a cordoned Node", () => {

@@ -73,7 +73,8 @@ describe.each(Object.keys(VENDORS))("%s", (vendor) => {
       Array.from({ length: 6 }, () => read(accessTo(bmc, { password: "x" }), logins)),
     );
     for (const result of results) expect(result).toMatchObject({ reason: failure("LoginRefused", /password$/) });
-    expect(bmc.wrongLogins).toBe(1);
+    // An iLO makes its client wait after a single failure.
+    expect([bmc.wrongLogins, bmc.isLocked]).toEqual([1, vendor === "hpe"]);
     bmc.unlock();
     expect(await read(accessTo(bmc), logins)).toMatchObject({ serial: SERIAL });
   });

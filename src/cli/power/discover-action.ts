@@ -29,6 +29,8 @@ const REMEDIES: Partial<Record<BmcReason, string>> = {
 
 export async function discover(addresses: readonly string[], options: DiscoverOptions): Promise<void> {
   const { from, username, passwordStdin, yes, jump } = options;
+  // Basic authentication ends the name at a colon. The name is not repeated here, since a password may follow that.
+  if (!/^[^:\p{C}]+$/u.test(username)) throw new InputError("--username must be a name alone, with no colon in it");
   if (from === "-" && passwordStdin) throw new InputError("standard input cannot hold both the list and the password");
   const bmcs = await loadBmcList(addresses, options);
   const credentials = { username, password: await readPassword(username, passwordStdin) };

@@ -1,11 +1,7 @@
 import type { Command } from "commander";
 import { command } from "../ui/command.ts";
 import { withInventoryOptions } from "../ui/inventory-options.ts";
-import { checked } from "../ui/options.ts";
 import { type DiscoverOptions, jumpOption } from "./options.ts";
-
-// Basic authentication ends the name at its first colon.
-const username = checked((text) => (/^[^:\p{C}]+$/u.test(text) ? text : undefined), "a name with no colon in it");
 
 export function discoverCommand(): Command {
   const discover = command(
@@ -17,7 +13,7 @@ export function discoverCommand(): Command {
     ],
   )
     .option("--from <file>", "one address to a line, or an inventory with a bmc column, whose other columns are kept")
-    .requiredOption("--username <name>", "the account on the BMCs", username)
+    .requiredOption("--username <name>", "the account on the BMCs")
     .option("--password-stdin", "read its password from standard input, and not from a prompt")
     .option("-y, --yes", "trust the certificates that the BMCs present, without asking")
     .addOption(jumpOption());

@@ -4,7 +4,7 @@ import { OUT_OF_SERVICE } from "../../api/names.ts";
 import { isReady, type Node } from "../../api/objects.ts";
 import { contestedBy } from "../../host/contest.ts";
 import { mayBeMaster } from "../../host/role.ts";
-import { isBeingReplaced, isBlocked, stateOf } from "../../host/state.ts";
+import { type HostState, isBeingReplaced, isBlocked, stateOf } from "../../host/state.ts";
 import { type PoolRole, type Selector, SPREAD_KEYS } from "../api/host-pool.ts";
 
 export type Health =
@@ -40,13 +40,14 @@ const MCO = "machineconfiguration.openshift.io";
 export function candidateOf(host: Host, node: Node | undefined): Candidate {
   const { name, labels = {} } = host.metadata;
   const since = node?.status?.conditions?.find(({ type }) => type === "Ready")?.lastTransitionTime;
+  const state = stateOf({ host });
   return {
     name,
     labels,
-    barred: whyBarred(host, node),
+    barred: whyBarred(host, state, node),
     isJoined: host.status?.phase === "Joined",
     isCordoned: node?.spec?.unschedulable === true,
-    isContested: contestedBy(stateOf({ host })) !== undefined,
+    isContested: contestedBy(state) !== undefined,
     isOutOfService: isOutOfService(node),
     nodeUID: node?.metadata.uid,
     health: isReady(node) ? { state: "up" } : { state: "down", since, isUpdating: isUpdating(node) },
@@ -57,9 +58,8 @@ export function isOutOfService(node: Node | undefined): boolean {
   return node?.spec?.taints?.some(({ key }) => key === OUT_OF_SERVICE) ?? false;
 }
 
-function whyBarred(host: Host, node: Node | undefined): string | undefined {
+function whyBarred(host: Host, state: HostState, node: Node | undefined): string | undefined {
   const { spec } = host;
-  const state = stateOf({ host });
   if (isBlocked(state)) return "blocked";
   if (isBeingReplaced(state)) return "being replaced";
   if (host.status?.managedBy !== undefined) return `managed by ${host.status.managedBy}`;

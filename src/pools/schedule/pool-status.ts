@@ -4,8 +4,8 @@ import type { MemberState } from "../../api/host.ts";
 import { someOf } from "../../text/lists.ts";
 import type { HostPool, PoolStatus } from "../api/host-pool.ts";
 import { POOL_CONDITIONS, type PoolProblem, poolProblem } from "../api/reasons.ts";
-import { wanted } from "./roster.ts";
 import type { PoolPlan } from "./schedule.ts";
+import { headcount } from "./troubles.ts";
 
 export interface ServicesReport {
   /** The most pressing one first. */
@@ -22,14 +22,20 @@ export interface FencingReport {
 
 export function withMembers(pool: HostPool, { members, isPaused }: PoolPlan): PoolStatus {
   const tally = (state: MemberState) => {
-    const up = members.filter((member) => member.state === state && member.downSince === undefined);
-    return `${up.length}/${pool.spec.roles.reduce((sum, role) => sum + wanted(role, state), 0)}`;
+    const { up, wanted } = headcount({ ...pool, status: { members: [...members] } }, state);
+    return `${up}/${wanted}`;
   };
   const counts = { active: tally("Active"), standby: tally("Standby") };
   return { ...pool.status, members: [...members], ...counts, failoverPaused: isPaused || undefined };
 }
 
-export function withOutcome(pool: HostPool, plan: PoolPlan, services: ServicesReport, { awaited, unfenceable }: FencingReport, now: Date): PoolStatus {
+export function withOutcome(
+  pool: HostPool,
+  plan: PoolPlan,
+  services: ServicesReport,
+  { awaited, unfenceable }: FencingReport,
+  now: Date,
+): PoolStatus {
   const short = plan.shortfalls.length > 0 ? poolProblem("NotEnoughHosts", plan.shortfalls.join("; ")) : undefined;
   const [first] = services.problems;
   const unavailable = first && poolProblem(first.reason, services.problems.map(({ message }) => message).join("; "));
@@ -41,7 +47,9 @@ export function withOutcome(pool: HostPool, plan: PoolPlan, services: ServicesRe
     observed(POOL_CONDITIONS.ready, awaited ?? outage(plan) ?? short ?? unavailable ?? unfenceable),
     observed(POOL_CONDITIONS.scheduled, short),
     observed(POOL_CONDITIONS.servicesAvailable, unavailable),
-    pool.spec.fencing === "PowerOff" ? observed(POOL_CONDITIONS.fenceable, unfenceable) : [POOL_CONDITIONS.fenceable, undefined],
+    pool.spec.fencing === "PowerOff"
+      ? observed(POOL_CONDITIONS.fenceable, unfenceable)
+      : [POOL_CONDITIONS.fenceable, undefined],
   ]);
   const conditions = withConditions(pool.status?.conditions, observations, now);
   return { ...withMembers(pool, plan), jumpHostKeys: services.jumpHostKeys, conditions };

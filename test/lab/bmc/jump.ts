@@ -5,8 +5,9 @@ import type { Rollcall } from "../cluster/rollcall.ts";
 import type { Namespaces } from "../hosts/namespaces.ts";
 import { type Outcome, runProcess } from "../support/processes.ts";
 import { findProgram } from "../support/requirements.ts";
+import { PASSWORD } from "./bmc.ts";
 
-/** The CLI with `--jump`, and an `ssh` that runs where a pool's jump host listens and knows its key. */
+/** The CLI with `--jump`, the password on its input, and an `ssh` that runs where a pool's jump host listens and knows its key. */
 export async function jumpingCli(
   lab: Rollcall,
   network: Namespaces,
@@ -18,5 +19,5 @@ export async function jumpingCli(
   const ssh = network.command([findProgram("ssh")!, ...settings]);
   await writeFile(join(dir, "ssh"), `#!/bin/sh\nexec ${ssh.map(shellWord).join(" ")} "$@"\n`, { mode: 0o755 });
   const env = { PATH: dir + delimiter + process.env.PATH };
-  return (...args) => runProcess(lab.cliCommand(...args, "--jump=jump@127.0.0.1:2222"), { env });
+  return (...args) => runProcess(lab.cliCommand(...args, "--jump=jump@127.0.0.1:2222"), { env, input: PASSWORD });
 }

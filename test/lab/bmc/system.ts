@@ -19,8 +19,6 @@ export class LabSystem {
   readonly path: string;
   readonly #profile: Profile;
   power: string;
-  /** When the power last changed, by `Date.now()`. */
-  switchedAt = 0;
   /** Laid over the document. `undefined` takes a field out. */
   fields: Record<string, unknown>;
   resetTypes: string[] = Object.keys(RESULTS);
@@ -85,6 +83,5 @@ export class LabSystem {
   async #become(state: "On" | "Off"): Promise<void> {
     await this.onPower(state);
     this.power = state;
-    this.switchedAt = Date.now();
   }
 }
