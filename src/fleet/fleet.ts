@@ -26,6 +26,8 @@ export interface Fleet extends Metal3View {
   hostsWithSerial(serial: string): readonly Host[];
   /** The Hosts that have this TPM pinned. A cloned virtual TPM makes them several. */
   hostsWithTpm(id: string): readonly Host[];
+  /** The Hosts that may be waiting for a host that presents this serial, key or other proof. */
+  hostsAwaiting(term: string): readonly Host[];
   hostOfNode(nodeName: string): Host | undefined;
   /** The Hosts that have this address in their spec. */
   hostsListing(address: string): readonly Host[];

@@ -3,6 +3,7 @@ import type { Host } from "../api/host.ts";
 import { FORBIDDEN_HOST_NAMES } from "../api/names.ts";
 import { addressesOfType, type Machine, type Node } from "../api/objects.ts";
 import { firstLabel, isWithin, parseDnsName } from "../net/dns-name.ts";
+import { LOCALHOST_LABELS } from "../net/localhost.ts";
 import { copyText, readCopy } from "./copy.ts";
 import type { Target } from "./state.ts";
 import { replacedNodeName } from "./stored.ts";
@@ -71,7 +72,7 @@ export function hostNameForTyped(typed: string, directory: Directory): string {
   return (directory.host(owner)?.status?.nodeName ?? typed) === typed ? owner : typed;
 }
 
-const RESERVED_LABELS = new Set(["localhost", "localhost4", "localhost6", "api", "api-int", "kubernetes"]);
+const RESERVED_LABELS = new Set([...LOCALHOST_LABELS, "api", "api-int", "kubernetes"]);
 
 /** Whether the name is the API's, the ingress's, a service's or localhost. `clusterDomain` is given where known. */
 export function isReservedName(name: string, clusterDomain?: string): boolean {

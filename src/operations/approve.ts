@@ -7,6 +7,7 @@ import { isBlocked, knownPin, pinOf, stateOf } from "../host/state.ts";
 import { planClaimApproval } from "../host/transitions/approve-claim.ts";
 import { planApproval, undoBlockFirst } from "../host/transitions/approve.ts";
 import { type Author, nothingToDo, refused } from "../host/transitions/transition.ts";
+import { isLocalhost } from "../net/localhost.ts";
 import { type Asking, describeAsking, TO_OPEN_REQUESTS } from "../registration/admission/asking.ts";
 import type { Operation } from "./operation.ts";
 
@@ -26,6 +27,9 @@ export function approval({ fingerprint, keepNode = false }: ApproveWishes): Oper
     takesUnknown: true,
     plan(found, author) {
       const { name, fleet } = found;
+      if (isLocalhost(name)) {
+        return refused(`no node can be named ${name}: run "rollcall approve NAME --fingerprint KEY" to name the host`);
+      }
       const state = stateOf(found);
       if (isBlocked(state)) return undoBlockFirst(name);
       const forClaim = claimPlan(found, author);

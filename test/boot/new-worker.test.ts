@@ -2,6 +2,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import type { BootedHost } from "../lab/boot/booted-host.ts";
+import { NETWORK_MANAGER, serveDhcp } from "../lab/boot/dhcp.ts";
 import { inlineFile } from "../lab/boot/ignition.ts";
 import { BOOT_NEEDS } from "../lab/boot/os-image.ts";
 import { type Registry, startRegistry } from "../lab/boot/registry.ts";
@@ -9,7 +10,9 @@ import type { Json } from "../lab/cluster/client.ts";
 import { API_ON_NETWORK, startCluster } from "../lab/cluster/cluster.ts";
 import { Rollcall } from "../lab/cluster/rollcall.ts";
 import { type Network, startNetwork } from "../lab/hosts/network.ts";
+import { LabTpm, TPM_PROGRAMS } from "../lab/hosts/tpm.ts";
 import { eventually } from "../lab/support/eventually.ts";
+import type { LabProcess } from "../lab/support/processes.ts";
 import { lacks } from "../lab/support/requirements.ts";
 import { becomesActive, boot, BOOT, ignitionOf, installSite, startsOf, statusBecomes } from "./site.ts";
 
@@ -31,7 +34,7 @@ async function waitForImage(host: BootedHost): Promise<string> {
   return (at(/rollcall-agent\S+ (Waiting|Registered)/) - at(new RegExp(`Finished ${FIRST_BOOT}`))).toFixed(1);
 }
 
-describe.skipIf(lacks(...BOOT_NEEDS))("a new worker", { timeout: 120_000 }, () => {
+describe.skipIf(lacks(...BOOT_NEEDS, ...TPM_PROGRAMS))("a new worker", { timeout: 120_000 }, () => {
   let lab: Rollcall;
   let network: Network;
   let registry: Registry;
@@ -50,8 +53,104 @@ describe.skipIf(lacks(...BOOT_NEEDS))("a new worker", { timeout: 120_000 }, () =
     await lab?.stop();
   });
 
+  describe("that boots as localhost, with its serial in a device tree", () => {
+    const address = "192.0.2.41";
+    let host: BootedHost;
+    let dhcp: LabProcess;
+    const kernelName = async () => (await host.mustRun("hostname")).trim();
+    const askForName = async (name: string) => {
+      await host.replaceFile("/run/rollcall/hostname", name);
+      await eventually(() => host.mustRun("test", "!", "-e", "/run/rollcall/hostname"));
+      await eventually(async () =>
+        expect(await host.unit("rollcall-hostname")).toMatchObject({ ActiveState: "inactive" }),
+      );
+    };
+
+    test("pulls the image while its first boot updates the operating system", async ({ annotate }) => {
+      registry.beforeLayer = () => sleep(SLOW_REGISTRY_MS);
+      dhcp = await serveDhcp(network, address);
+      const own = withFiles({
+        [`/etc/systemd/system/${FIRST_BOOT}.d/slow.conf`]: service(
+          "ExecStartPre=/bin/sh -c 'until [ -e /run/updated ]; do sleep 0.1; done'",
+        ),
+        "/etc/systemd/system/kubelet.service.d/30-name.conf": service("Environment=KUBELET_NODE_NAME=%H"),
+      });
+      const deviceTree = { "serial-number": "00a4be71\0" };
+      host = await boot(network, { address, dhcp: true, deviceTree, configs: [...configs, NETWORK_MANAGER, own] });
+      await eventually(
+        async () => expect(await host.journal("rollcall-pull")).toContain("Deactivated successfully"),
+        BOOT,
+      );
+      await host.mustRun("touch", "/run/updated");
+      await statusBecomes(host, "Refused (InvalidName)");
+      expect(await host.journal("rollcall-agent")).not.toContain("PullingImage");
+      await annotate(`with the image pulled early, the agent ran ${await waitForImage(host)} s after the update`);
+    });
+
+    test("is given nothing but a hostname as its name", async () => {
+      for (const name of ["--pretty=x", "two\nlines", "$(reboot)", `${"a".repeat(40)}.${"b".repeat(40)}`])
+        await askForName(name);
+      expect((await host.journal("rollcall-hostname")).match(/did not hold a hostname/g)).toHaveLength(4);
+      expect(await kernelName()).toBe("localhost");
+    });
+
+    test("takes the name of the Host that lists it, and joins with one start of kubelet", async () => {
+      await lab.list("n01", { match: { serial: "00A4BE71" } });
+      await statusBecomes(host, "Registered");
+      expect((await lab.phase("n01", "Joined", BOOT.timeoutMs)).status).toMatchObject({
+        admittedBy: "Serial",
+        nodeName: "n01",
+      });
+      expect(await startsOf(host, "kubelet.service")).toBe(1);
+      expect(await host.unit("node-valid-hostname")).toMatchObject({ Result: "success" });
+      expect(await host.journal()).not.toMatch(/ordering cycle/i);
+    });
+
+    test("keeps that name through a lease that has another, and through a reboot", async () => {
+      const leaseHasName = () =>
+        eventually(async () =>
+          expect(await host.mustRun("nmcli", "-f", "DHCP4", "device", "show", "eth0")).toContain("dhcp-41"),
+        );
+      await dhcp.stop();
+      dhcp = await serveDhcp(network, address, "dhcp-41");
+      await host.mustRun("nmcli", "connection", "up", "eth0");
+      await leaseHasName();
+      expect(await kernelName()).toBe("n01");
+
+      await host.powerOff();
+      await host.powerOn();
+      await leaseHasName();
+      expect(await statusBecomes(host, "Registered")).toContain(`n01 at ${address}`);
+      expect(await kernelName()).toBe("n01");
+
+      // Without the static name, the same lease does rename the host.
+      await host.mustRun("systemctl", "stop", "rollcall-agent", "kubelet");
+      await host.mustRun("hostnamectl", "set-hostname", "--static", "--transient", "");
+      await host.mustRun("systemctl", "restart", "NetworkManager");
+      await eventually(async () => expect(await kernelName()).toBe("dhcp-41"));
+    });
+
+    test("is not named again once it has a certificate", async () => {
+      await host.mustRun("sh", "-c", "systemctl stop NetworkManager && hostname localhost && systemctl daemon-reload");
+      await host.mustRun("systemctl", "start", "rollcall-agent");
+      expect(await statusBecomes(host, "Refused (NameMismatch)")).toContain("expected n01, host says localhost");
+      await askForName("n02");
+      expect(await host.journal("rollcall-hostname")).toContain("kubelet already has a certificate");
+      expect(await kernelName()).toBe("localhost");
+      await host.powerOff();
+    });
+  });
+
   describe("on a cluster with VIPs, where the API's name resolves only once kubelet runs", () => {
     let host: BootedHost;
+    let tpm: LabTpm;
+    let tpmId: string;
+
+    beforeAll(async () => {
+      tpm = await LabTpm.start(lab.cluster.dir);
+      lab.onStop(() => tpm.stop());
+      tpmId = await tpm.id();
+    });
 
     test("is held by neither the gate nor the pull, and joins through a restart of kubelet", async ({ annotate }) => {
       let pulls = 0;
@@ -69,6 +168,7 @@ describe.skipIf(lacks(...BOOT_NEEDS))("a new worker", { timeout: 120_000 }, () =
         hostname: "w01",
         address: "192.0.2.21",
         serial: "CZ2041AAAA",
+        tpmDevice: tpm.device,
         configs: [...configs, own],
       });
       await becomesActive(host, "kubelet.service");
@@ -80,6 +180,15 @@ describe.skipIf(lacks(...BOOT_NEEDS))("a new worker", { timeout: 120_000 }, () =
       expect(await startsOf(host, "kubelet.service")).toBe(2);
       expect(pulls).toBe(1);
       await annotate(`with no time to pull early, the agent ran ${await waitForImage(host)} s after the update`);
+    });
+
+    test("reaches its TPM from inside the container, though the device is another user's", async () => {
+      expect((await lab.hostObject("w01")).status.tpm).toBe(tpmId);
+      expect(await statusBecomes(host, "Registered")).toContain(`tpm ${tpmId}`);
+      expect((await factsOf(host)).tpm).toBe(tpmId);
+      // The lab lays its own mount over podman's node, so this would otherwise go unnoticed.
+      const command = await host.mustRun("podman", "inspect", "--format={{.Config.CreateCommand}}", "rollcall-agent");
+      expect(command).toContain("--device /dev/tpmrm0");
     });
 
     /** Restarts kubelet with these files, and gives the last value of each flag on its real command line. */

@@ -4,6 +4,7 @@ import { type Host, HOSTS, type HostStatus, type Pin } from "../../api/host.ts";
 import { timestamp } from "../../api/objects.ts";
 import { newHost } from "../../host/copy.ts";
 import { isComingBack } from "../../host/cut-off.ts";
+import { nameToTake } from "../../host/nameless.ts";
 import { withPin } from "../../host/pin.ts";
 import { isSameHardware } from "../../host/proofs.ts";
 import { approvalOf, type HostState, pinOf } from "../../host/state.ts";
@@ -46,6 +47,7 @@ export async function enrol(ctx: Context, applicant: Applicant, { host: name, pi
   const grant = {
     host: name,
     token,
+    nodeName: nameToTake(fleet.records(name)),
     machines: fleet.machineKind,
     wasCutOff: isComingBack(applicant.nodeName, fleet.records(name), kube.transport.serverNow()),
     families,

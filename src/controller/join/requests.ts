@@ -5,6 +5,7 @@ import { isReady } from "../../api/objects.ts";
 import { pinTerms } from "../../host/upkeep.ts";
 import { keyOf } from "../../kube/store.ts";
 import { firstLabel } from "../../net/dns-name.ts";
+import { LOCALHOST_LABELS } from "../../net/localhost.ts";
 import { Throttle } from "../../runtime/throttle.ts";
 import type { Context } from "../shared/context.ts";
 import { RequestAnswers } from "./request-answers.ts";
@@ -134,6 +135,7 @@ export function reconcileRequests(ctx: Context): void {
   caches.hosts.onChange((before, after) => {
     reconsiderName((after ?? before)?.metadata.name);
     reconsider(caches.requests.find("key", (after && pinTerms(after).keyFingerprint) ?? ""));
+    if (before?.metadata.generation !== after?.metadata.generation) LOCALHOST_LABELS.forEach(reconsiderName);
   });
   caches.nodes.onChange((before, after) => {
     if (!before || !after || isReady(before) !== isReady(after)) reconsiderName((after ?? before)?.metadata.name);

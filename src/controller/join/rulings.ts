@@ -11,6 +11,7 @@ import { readLabel } from "../../pki/envelope.ts";
 import type { JoinKey } from "../../pki/join-key.ts";
 import type { TpmClaim } from "../../pki/tpm-challenger.ts";
 import { admit, type Admitted, nameAskedFor } from "../../registration/admission/admit.ts";
+import { withListedName } from "../../registration/admission/nameless.ts";
 import type { Context } from "../shared/context.ts";
 import { keepJoinKey } from "./join-key.ts";
 import { SerialGuesses } from "./serial-guesses.ts";
@@ -95,17 +96,20 @@ export class Rulings {
     return { kind: "challenge", applicant, claim, haste: own || hostForName(nodeName, fleet)?.metadata.name };
   }
 
-  #judge(request: JoinRequest, applicant: Applicant): Ruling {
+  #judge(request: JoinRequest, asking: Applicant): Ruling {
     const { fleet, kube } = this.#ctx;
-    const host = nameAskedFor(applicant, fleet);
-    if (!isSettled(fleet.state(host))) return { kind: "wait" };
+    const { serial } = asking.hardware;
     // Guesses that were stored during a suspension must not all be tried when it ends.
     const wasSuspended = answerOf(request)?.reason === "SerialSuspended";
-    const serialsSuspended = (guessedAt: string) => wasSuspended || this.#guesses.isSuspended(guessedAt);
-    const result = admit(applicant, fleet, { now: kube.transport.serverNow(), serialsSuspended });
+    const serialsSuspended = (guessedAt: string) => wasSuspended || this.#guesses.isSuspended(guessedAt, serial);
+    const when = { now: kube.transport.serverNow(), serialsSuspended };
+    const named = withListedName(asking, fleet, when);
+    const applicant = named.ok ? named.applicant : asking;
+    const host = nameAskedFor(applicant, fleet);
+    if (!isSettled(fleet.state(host))) return { kind: "wait" };
+    const result = named.ok ? admit(applicant, fleet, when) : named;
     if (result.ok) return { kind: "admit", host: result.host, applicant, admitted: result };
     if (result.mayRejoin) return { kind: "rejoin", host, applicant };
-    const { serial } = applicant.hardware;
     if (result.guessedAt !== undefined && serial !== undefined) this.#guesses.record(result.guessedAt, serial);
     return { kind: "refuse", applicant, refusal: result };
   }

@@ -1,5 +1,9 @@
+import { NAMELESS } from "../../registration/admission/nameless.ts";
+
 const MAX_WRONG_SERIALS = 5;
 const GUESS_WINDOW_MS = 10 * 60_000;
+/** A few unlisted machines that ask all day must not use up the fleet's one allowance for nameless hosts anew. */
+const NAMELESS_MEMORY_MS = 24 * 60 * 60_000;
 
 /** Counts the distinct wrong serials tried for each name. One host that keeps trying its own serial counts once. */
 export class SerialGuesses {
@@ -10,10 +14,12 @@ export class SerialGuesses {
     if (!tried.has(serial)) this.#wrong.set(name, tried.set(serial, performance.now()));
   }
 
-  isSuspended(name: string): boolean {
+  isSuspended(name: string, serial: string | undefined): boolean {
+    const [now, memoryMs] = [performance.now(), name === NAMELESS ? NAMELESS_MEMORY_MS : GUESS_WINDOW_MS];
     const tried = this.#wrong.get(name);
-    for (const [serial, at] of tried ?? []) if (performance.now() - at > GUESS_WINDOW_MS) tried?.delete(serial);
+    for (const [old, at] of tried ?? []) if (now - at > memoryMs) tried?.delete(old);
     if (tried?.size === 0) this.#wrong.delete(name);
-    return (tried?.size ?? 0) >= MAX_WRONG_SERIALS;
+    if (name === NAMELESS && tried?.has(serial ?? "")) return false;
+    return [...(tried?.values() ?? [])].filter((at) => now - at <= GUESS_WINDOW_MS).length >= MAX_WRONG_SERIALS;
   }
 }

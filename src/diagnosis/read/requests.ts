@@ -38,7 +38,10 @@ export class RequestReader {
     const secret = { namespace: NAMESPACE, name: JOIN_KEY_NAME };
     const joinKey = await (this.#joinKey ??= this.#kube.get(SECRETS, secret).catch(ignoring(403)).then(readJoinKey));
     const verdict = joinKey && (await verifyRequest(request, joinKey));
-    return verdict?.ok ? verdict.applicant : undefined;
+    // The summary has the name that the controller found for a host that asked without one.
+    return verdict?.ok
+      ? { ...verdict.applicant, nodeName: request.status?.nodeName ?? verdict.applicant.nodeName }
+      : undefined;
   }
 }
 

@@ -82,6 +82,10 @@ export class CachedFleet implements Fleet {
     return this.#pinned("tpm", id);
   }
 
+  hostsAwaiting(term: string): Host[] {
+    return this.#caches.hosts.find("awaits", term);
+  }
+
   hostOfNode(nodeName: string): Host | undefined {
     return this.#pinned("node", nodeName)[0];
   }

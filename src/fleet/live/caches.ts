@@ -15,6 +15,7 @@ import { listedAddresses } from "../../host/claims.ts";
 import { hadListedHost } from "../../host/copy.ts";
 import { cutOffNodeNames } from "../../host/cut-off.ts";
 import { isListed } from "../../host/listing.ts";
+import { awaitedTerms } from "../../host/nameless.ts";
 import { termsOf } from "../../host/retirement.ts";
 import { isProvedMaster } from "../../host/role.ts";
 import { storedAsRemoved, storedOnHost, storedOnMachine } from "../../host/stored.ts";
@@ -52,19 +53,23 @@ function named(name: string): { fieldSelector: string } {
 }
 
 export class Caches {
-  readonly hosts: Cache<Host, "key" | "serial" | "tpm" | "node" | "address" | "pool" | "kind"> = new Cache(HOSTS, {
-    trim: trimObject,
-    indexes: {
-      key: (host) => given(pinTerms(host).keyFingerprint),
-      serial: (host) => given(pinTerms(host).serial),
-      tpm: (host) => given(pinTerms(host).tpm),
-      node: (host) => given(pinTerms(host).nodeName),
-      kind: (host) =>
-        kinds({ master: isProvedMaster(host, undefined), "cut off": cutOffNodeNames(host, undefined).length > 0 }),
-      address: listedAddresses,
-      pool: (host) => given(host.status?.pool?.name),
+  readonly hosts: Cache<Host, "key" | "awaits" | "serial" | "tpm" | "node" | "address" | "pool" | "kind"> = new Cache(
+    HOSTS,
+    {
+      trim: trimObject,
+      indexes: {
+        key: (host) => given(pinTerms(host).keyFingerprint),
+        awaits: awaitedTerms,
+        serial: (host) => given(pinTerms(host).serial),
+        tpm: (host) => given(pinTerms(host).tpm),
+        node: (host) => given(pinTerms(host).nodeName),
+        kind: (host) =>
+          kinds({ master: isProvedMaster(host, undefined), "cut off": cutOffNodeNames(host, undefined).length > 0 }),
+        address: listedAddresses,
+        pool: (host) => given(host.status?.pool?.name),
+      },
     },
-  });
+  );
 
   readonly machines: Cache<objects.Machine, "holds" | "claims" | "node" | "providerID" | "kind">;
 
