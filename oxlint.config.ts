@@ -9,6 +9,8 @@ const CONTROLLER = [...REGISTRATION, ...LIVE];
 const CONTROLLER_BASE = [...CONTROLLER, "src/controller/shared", "src/controller/telemetry"];
 const POOLS = [...BASICS, "src/host", "src/access", "src/pools/api"];
 const AGENT = [...BASICS, "src/pki", "src/runtime", "src/kube"];
+/** The page runs in a browser. Its build fails on any import that needs Node. */
+const PAGE = ["src/api", "src/diagnosis", "src/runtime", "src/web/view"];
 const COMMANDS = [
   ...CONTROLLER,
   "src/{access,controller,diagnosis,install,inventory,operations,pools,redfish}/**",
@@ -42,6 +44,7 @@ const PURE: Record<string, string[]> = {
   "src/pools/schedule": POOLS,
   "src/pools/services": POOLS,
   "src/pools/fencing": [...POOLS, "src/pools/schedule"],
+  "src/web/view": [...REGISTRATION, "src/diagnosis", "src/pools/{api,schedule}"],
   "src/pools/install": [...POOLS, "src/install/manifests"],
 };
 
@@ -63,6 +66,14 @@ const IMPURE: Record<string, string[]> = {
   "src/pools/controller": [...CONTROLLER_BASE, ...POOLS, "src/pools/{fencing,schedule,services}", "src/redfish"],
   "src/cli/{ui,install,diagnose,access,power}": COMMANDS,
   "src/cli/{inventory,hosts}": [...COMMANDS, "src/cli/power"],
+  "src/web/live": [...COMMANDS.filter((folder) => !folder.startsWith("src/cli")), "src/web/view"],
+  "src/web/server": [...BASICS, ...LIVE, "src/diagnosis/read", "src/inventory/files", "src/web/{live,view}"],
+  "src/web/page": [...PAGE, "src/web/page/{data,actions,parts,screens,styles}"],
+  "src/web/page/data": PAGE,
+  "src/web/page/parts": [...PAGE, "src/web/page/data"],
+  "src/web/page/actions": [...PAGE, "src/web/page/{data,parts}"],
+  "src/web/page/screens": [...PAGE, "src/web/page/{data,parts,actions}"],
+  "src/cli/web": [...LIVE, "src/cli/{ui,power}", "src/web/{live,server}"],
   "src/cli": [...COMMANDS, "src/cli/**"],
   "agent/host": AGENT,
   "agent/discover": [...AGENT, "agent/host"],
@@ -81,7 +92,7 @@ function onlyImports(files: string, allowed: string[], ...more: object[]): Oxlin
 
 function folderRules(folders: Record<string, string[]>, ...more: object[]): OxlintOverride[] {
   return Object.entries(folders).map(([folder, allowed]) => {
-    const paths = allowed.map((other) => posix.relative(folder, posix.join(other, "*.ts")));
+    const paths = allowed.map((other) => posix.relative(folder, posix.join(other, "*.{ts,tsx,css}")));
     return onlyImports(
       `${folder}/*`,
       paths.map((path) => (path.startsWith("../") ? path : `./${path}`)),

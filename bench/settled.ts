@@ -49,7 +49,7 @@ const INVENTORY = {
 };
 
 /** What admission, the agent and kubelet leave behind. The controller does the rest. */
-async function addHosts(lab: Rollcall, numbers: number[]): Promise<void> {
+export async function addHosts(lab: Rollcall, numbers: number[]): Promise<void> {
   const { done } = await whenAll(lab.cluster, HOSTS, numbers.length, ({ status }) => status?.phase === "Joined");
   const kubelets = { ...lab.cluster, clientFor: () => lab.admin };
   const [now, inAMonth] = [0, 30].map((days) =>

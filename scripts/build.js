@@ -1,5 +1,5 @@
-// Builds the three bundles. Plain JavaScript, so that it runs on whichever Node installs the package.
-import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+// Builds the bundles and the web page. Plain JavaScript, so that it runs on whichever Node installs the package.
+import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -114,6 +114,25 @@ async function bundle(entry, name, { without, plugins = [], define, ...options }
   return read(`dist/${name}.js`);
 }
 
+/** What `rollcall ui` serves. Its content security policy allows no inline script, style, font or picture. */
+async function page() {
+  rmSync(join(root, "dist/page"), { recursive: true, force: true });
+  await build({
+    absWorkingDir: root,
+    entryPoints: ["main.tsx", "index.html", "logo.svg"].map((file) => `src/web/page/${file}`),
+    outdir: "dist/page",
+    bundle: true,
+    minify: true,
+    format: "esm",
+    target: ["chrome120", "firefox128", "safari17.4"],
+    loader: { ".html": "copy", ".svg": "copy", ".woff2": "file" },
+    assetNames: "[name]",
+    legalComments: "eof",
+    logLevel: "warning",
+    define: { "process.env.NODE_ENV": '"production"' },
+  });
+}
+
 function templates() {
   const paths = ["systemd", "machineconfig"].flatMap((folder) =>
     readdirSync(join(root, folder)).map((file) => `${folder}/${file}`),
@@ -133,6 +152,14 @@ const [agent, controller] = await Promise.all([
   }),
   bundle("src/controller/main.ts", "controller", { without: WORKSTATION_LOGINS }),
   bundle(SPREADSHEETS, "spreadsheets", {}),
+  bundle("src/cli/web/serve.ts", "web", {
+    without: [],
+    plugins: [spreadsheetsApart],
+    // The package "open" looks for its own folder through import.meta, which a CommonJS bundle lacks.
+    banner: { js: 'const bundleUrl = require("node:url").pathToFileURL(__filename).href;' },
+    define: { "import.meta.url": "bundleUrl" },
+  }),
+  page(),
 ]);
 await bundle("src/cli/main.ts", "rollcall", {
   without: [],

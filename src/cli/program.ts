@@ -21,6 +21,7 @@ import { renderCommand } from "./install/render.ts";
 import { uninstallCommand } from "./install/uninstall.ts";
 import { inventoryCommand } from "./inventory/inventory.ts";
 import { powerCommand } from "./power/power.ts";
+import { uiCommand } from "./web/ui.ts";
 
 /** The commands under the headings of `--help`. */
 const GROUPS: Readonly<Record<string, readonly Command[]>> = {
@@ -35,6 +36,7 @@ const GROUPS: Readonly<Record<string, readonly Command[]>> = {
   ],
   "Hosts:": [
     hostsCommand(),
+    uiCommand(),
     waitCommand(),
     approveCommand(),
     replaceCommand(),
