@@ -192,3 +192,16 @@ test("an agent of 0.1.0 is refused as outdated, what it sent is erased, and its 
   expect((await joined.register()).exitCode).toBe(0);
   await eventually(async () => expect((await lab.cli("hosts")).stdout).not.toMatch(/^w03 .*AgentOutdated/m));
 });
+
+test("doctor names the pools whose agent is outdated", async () => {
+  const named = async () => {
+    const { checks } = JSON.parse((await lab.cli("doctor", "-o", "json")).stdout);
+    return checks.find(({ name }) => name === "agent pools").problems;
+  };
+  expect(await named()).toEqual([]);
+  // As release 0.1.0 wrote it.
+  await lab.admin.patch("/apis/machineconfiguration.openshift.io/v1/machineconfigs/99-worker-rollcall", {
+    metadata: { annotations: { "rollcall.internal/agent-protocol": null } },
+  });
+  expect(await named()).toEqual(["the agent in pool worker is refused with AgentOutdated"]);
+});
