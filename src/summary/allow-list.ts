@@ -47,15 +47,17 @@ const CONDITION: Allowed<Condition> = {
 
 const RETIRED = { keyFingerprint: true, nodeName: true, nodeUID: true, cause: true, at: true } as const;
 
-const HOST: Allowed<Host> = {
+export const HOST: Allowed<Host> = {
   metadata: { ...IDENTITY, generation: true, labels: true },
   spec: {
     role: true,
     nodeLabels: true,
     taints: { key: true, value: true, effect: true },
+    addresses: true,
     blocked: true,
     cutOff: { id: true, nodeName: true, at: true },
     approval: { keyFingerprint: true, keepNode: true, by: true },
+    claimApproval: { domain: true, at: true, by: true },
     replacement: { id: true, expiresAt: true, tpm: true, nodeName: true, nodeUID: true, by: true },
     retired: RETIRED,
   },
@@ -70,6 +72,7 @@ const HOST: Allowed<Host> = {
     tpm: true,
     tpmPinnedAt: true,
     addresses: true,
+    claims: { domain: true, recent: { address: true, at: true }, approvedAt: true },
     mtu: true,
     lastCheckIn: true,
     clientCertificateExpiresAt: true,

@@ -9,9 +9,9 @@ import { readHistory } from "../../history/read.ts";
 import type { Kube } from "../../kube/client.ts";
 import { entryOf, factsOf, originsOf } from "../view/host-facts.ts";
 import type { HostDetail } from "../view/model.ts";
+import { mapped, valueOf } from "../view/part.ts";
 import { proofsOfHardware, proofsOfHost, withholding } from "../view/withhold.ts";
 import { failureOf, partOf } from "./failure.ts";
-import { mapped, valueOf } from "../view/part.ts";
 
 export interface DetailRequest {
   readonly name: string;

@@ -44,15 +44,18 @@ export function operatorSuite(scene: Scene): void {
 
     test("replaces a host, and takes its old board back", async () => {
       const { lab } = scene;
-      const { serial } = (await lab.hostObject("late")).status.identity;
-      await succeed("replace", "late", "--serial=OTHER123", "--force", "--yes");
-      await succeed("replace", "late", `--serial=${serial}`, "--force", "--yes");
-      expect((await lab.hostObject("late")).spec.replacement.serial).toBe(serial);
+      const { serial } = await lab.joinedHost({ hostname: "old" });
+      await succeed("replace", "old", "--serial=OTHER123", "--force", "--yes");
+      await succeed("replace", "old", `--serial=${serial}`, "--force", "--yes");
+      expect((await lab.hostObject("old")).spec.replacement.serial).toBe(serial);
     });
 
     test("applies and exports an inventory, and makes a join secret", async () => {
       const { dir } = scene.lab.cluster;
-      await writeFiles(dir, { "more.csv": "name,serial\nnew1,NEW123\nmistyped,TYPO123\n", "worker.ign": '{"ignition":{"version":"3.2.0"}}' });
+      await writeFiles(dir, {
+        "more.csv": "name,serial\nnew1,NEW123\nmistyped,TYPO123\n",
+        "worker.ign": '{"ignition":{"version":"3.2.0"}}',
+      });
       await succeed("inventory", "apply", join(dir, "more.csv"), "--yes");
       const files = [`--from=${join(dir, "worker.ign")}`, `--to=${join(dir, "new1.ign")}`];
       await succeed("ignition", "new1", ...files, "--apply", "--yes");
@@ -75,7 +78,9 @@ export function operatorSuite(scene: Scene): void {
     test("cannot install, uninstall or recover", async () => {
       const commands = [["install", "--yes"], ["uninstall", "--yes"], ["recover"]];
       const refused = { exitCode: 1, stderr: expect.stringMatching(/forbidden/) };
-      expect(await Promise.all(commands.map((args) => scene.operator.cli(...args)))).toMatchObject(commands.map(() => refused));
+      expect(await Promise.all(commands.map((args) => scene.operator.cli(...args)))).toMatchObject(
+        commands.map(() => refused),
+      );
     });
 
     test("has none of the rights that would make it an administrator", async () => {
@@ -89,7 +94,11 @@ export function operatorSuite(scene: Scene): void {
         ["patch", "certificates.k8s.io", "certificatesigningrequests/approval"],
         ["create", "rbac.authorization.k8s.io", "rolebindings"],
         ["patch", "admissionregistration.k8s.io", "validatingadmissionpolicies"],
-        ...["rollcallconfigs", "hostpools", "hosts/status", "fleetsummaries"].map((kind) => ["patch", "rollcall.internal", kind]),
+        ...["rollcallconfigs", "hostpools", "hosts/status", "fleetsummaries"].map((kind) => [
+          "patch",
+          "rollcall.internal",
+          kind,
+        ]),
         ["create", "rollcall.internal", "hostpools"],
         ["delete", "rollcall.internal", "historyentries"],
         ["patch", "rollcall.internal", "hosts"],
@@ -98,7 +107,10 @@ export function operatorSuite(scene: Scene): void {
       for (const [verb, group, path, namespace] of rights) {
         const [resource, subresource] = path.split("/");
         const spec = { resourceAttributes: { verb, group, resource, subresource, namespace } };
-        const { status } = await scene.operator.client.create("/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", { spec });
+        const { status } = await scene.operator.client.create(
+          "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews",
+          { spec },
+        );
         if (status.allowed) allowed.push(`${verb} ${path}`);
       }
       expect(allowed).toEqual(["patch hosts"]);

@@ -60,19 +60,18 @@ export function viewerSuite(scene: Scene): void {
     });
 
     test.concurrent.each([
-      ["hosts"],
-      ["hosts", "--selector=rack in (r1,r2),slot!=2"],
-      ["hosts", "--selector=rack in ("],
-      ["wait", "well", "late"],
-      ["explain", "late"],
-      ["explain", "cut"],
-      ["explain", "nobody"],
-      ["history", "well"],
-      ["ssh-config"],
-      ["haproxy-config", "--bootstrap=10.1.9.9"],
-    ])("%s %s gives what it gives an administrator", async (...args) => {
+      ["hosts", 0],
+      ["hosts --selector=rack=r1,slot!=2", 0],
+      ["hosts --selector=(", 1],
+      ["wait well contested", 0],
+      ["explain quiet", 3],
+      ["history cut", 0],
+      ["ssh-config", 0],
+      ["haproxy-config --bootstrap=10.1.9.9", 0],
+    ])("%s gives what it gives an administrator", async (line, exitCode) => {
       await eventually(async () => {
-        const [viewer, administrator] = await asBoth(...args);
+        const [viewer, administrator] = await asBoth(...line.split(" "));
+        expect(viewer.exitCode, viewer.stdout + viewer.stderr).toBe(exitCode);
         expect(viewer).toEqual(administrator);
       });
     });

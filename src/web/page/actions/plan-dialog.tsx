@@ -2,9 +2,9 @@
 import { Alert, Button, Form, Modal, ModalBody, ModalFooter, ModalHeader, Skeleton } from "@patternfly/react-core";
 import { type ReactNode, useEffect, useRef, useState } from "react";
 import type { Part, PlanView, Report } from "../../view/model.ts";
+import { valueOf } from "../../view/part.ts";
 import { ask } from "../data/api.ts";
 import { FailureAlert } from "../parts/failure.tsx";
-import { valueOf } from "../../view/part.ts";
 
 interface Request {
   readonly path: string;

@@ -1,11 +1,11 @@
 import { Label } from "@patternfly/react-core";
 import type { ReactNode } from "react";
 import type { CheckView, Concern, Row } from "../../view/model.ts";
+import { valueOf } from "../../view/part.ts";
 import { ApplyButton } from "../actions/buttons.tsx";
 import { useFleet, useRows } from "../data/feed.ts";
 import { linkTo } from "../data/place.ts";
 import { Loaded } from "../parts/failure.tsx";
-import { valueOf } from "../../view/part.ts";
 import { HostLink, number, Panel, Screen } from "../parts/layout.tsx";
 import { STATE_MEANINGS, StateName, STATES } from "../parts/state.tsx";
 import { type Status, StatusIcon } from "../parts/status-icon.tsx";

@@ -1,10 +1,10 @@
 import { Button } from "@patternfly/react-core";
 import { type ReactNode, useMemo } from "react";
+import { valueOf } from "../../view/part.ts";
 import { ApplyButton } from "../actions/buttons.tsx";
 import { useFleet, useRows } from "../data/feed.ts";
 import { usePlace } from "../data/place.ts";
 import { filtersIn, groupingIn, matching, withClaimed } from "../data/selection.ts";
-import { valueOf } from "../../view/part.ts";
 import { SearchIcon } from "../parts/icons.ts";
 import { Notice, Screen } from "../parts/layout.tsx";
 import { clearFilters, FilterBar } from "./filter-bar.tsx";
