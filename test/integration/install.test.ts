@@ -271,6 +271,9 @@ describe("on OpenShift", () => {
     expect(await succeed("install", "--agent=worker")).toContain("No node reboots");
     expect(await succeed("install", "--image=m.test/node:25")).toContain("add --agent worker");
     expect(await lab.admin.list(MACHINE_CONFIGS)).toEqual(before);
+
+    await lab.admin.patch(`${MACHINE_CONFIGS}/${before[0].metadata.name}`, { metadata: { annotations: null } });
+    expect(await succeed("install", "--dry-run")).toMatch(/pool worker is too old .* AgentOutdated/);
   });
 
   test("uninstall leaves every Node and Machine as it was, and no right or policy", async () => {

@@ -31,3 +31,13 @@ export function monitoringNotes(survey: Survey, prometheus: Prometheus | undefin
     ? [UNSCRAPED]
     : [];
 }
+
+/** `behind` are the pools whose MachineConfig differs from ours and is left as it is. */
+export function agentNotes(behind: readonly string[], outdated: readonly string[]): string[] {
+  return behind.map((pool) =>
+    outdated.includes(pool)
+      ? `The agent in pool ${pool} is too old for this controller, which will refuse it with AgentOutdated. Its nodes ` +
+        `keep running, but no new host of that pool can join. To upgrade it, add --agent ${pool}.`
+      : `The agent in pool ${pool} stays as it is: to upgrade it, add --agent ${pool}.`,
+  );
+}

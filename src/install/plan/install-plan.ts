@@ -5,6 +5,7 @@ import { HOST_MACHINES } from "../../api/machine-kind.ts";
 import { GROUP, NAMESPACE } from "../../api/names.ts";
 import { dig } from "../../text/yaml.ts";
 import { abilitiesOf, whyNoAgents } from "../manifests/abilities.ts";
+import { outdatedPools } from "../manifests/agent-protocol.ts";
 import { POOL_LABEL } from "../manifests/disruption-policy.ts";
 import { machineConfig, type MachineConfigOptions } from "../manifests/machine-config.ts";
 import { type Manifest, titleOf } from "../manifests/manifest.ts";
@@ -12,7 +13,7 @@ import { servesUnpacking } from "../manifests/packed-hosts.ts";
 import { configFor, liveNetworks } from "../site/cluster-networks.ts";
 import { DEFAULT_IMAGE, mirrorProblem, REGISTRY_REMEDY, registryProblem } from "../site/images.ts";
 import { approverProblems, OWN_MACHINES_NOTE } from "../site/machine-choice.ts";
-import { configNotes, monitoringNotes } from "./install-notes.ts";
+import { agentNotes, configNotes, monitoringNotes } from "./install-notes.ts";
 import { powerFencingProblems, stagesOf } from "./installation.ts";
 import type { Survey, Wishes } from "./survey.ts";
 import { earlierChoices, holdsRevocations, toPrune } from "./upgrade.ts";
@@ -106,7 +107,7 @@ export function planInstall(survey: Survey, wishes: Wishes, bundles: Bundles): I
     ...(machines === HOST_MACHINES && earlier.namespace === undefined ? [OWN_MACHINES_NOTE] : []),
     ...configNotes(survey, wishes),
     ...monitoringNotes(survey, monitoring),
-    ...behind.map((pool) => `The agent in pool ${pool} stays as it is: to upgrade it, add --agent ${pool}.`),
+    ...agentNotes(behind, outdatedPools(present)),
   ];
   const changedPools = pools.filter(differs);
   const hasCutOffs = installed.some(holdsRevocations) && !earlier.observeOnly;
