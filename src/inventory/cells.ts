@@ -1,6 +1,7 @@
 /** Reads each kind of cell. A reader throws a BadCell that says what the cell should be. */
 import * as v from "valibot";
 import { CredentialsName, parseCertificateFingerprint } from "../api/bmc.ts";
+import { MAX_LISTED_ADDRESSES } from "../api/claims.ts";
 import { LabelKey, LabelValue, Taint, TaintKey } from "../api/fields.ts";
 import { MAX_SERIAL_LENGTH, parseSerial, parseUuid } from "../api/hardware.ts";
 import { type HostRole, Match, ROLES } from "../api/host.ts";
@@ -107,6 +108,18 @@ function itemsOf(cell: unknown): unknown[] {
   return tight.split(/[ ,;|]/).filter(Boolean);
 }
 
+function addresses(cell: unknown): string[] {
+  const items = Array.isArray(cell)
+    ? cell.map(textOf)
+    : textOf(cell)
+        .split(/[\s,;]/)
+        .filter(Boolean);
+  if (items.length > MAX_LISTED_ADDRESSES) throw new BadCell(`holds more than ${MAX_LISTED_ADDRESSES} addresses`);
+  return [
+    ...new Set(items.map((text) => parseAddress(text) ?? refuse(text, "is not an IP address, such as 192.0.2.7"))),
+  ];
+}
+
 function labels(cell: unknown): Record<string, string> {
   const pairs = isMapping(cell)
     ? Object.entries(cell).map(([key, value]) => [key, textOf(value ?? "")])
@@ -188,6 +201,7 @@ export const CELL_READERS = {
   serial,
   uuid,
   mac,
+  addresses,
   role,
   rack: location,
   chassis: location,

@@ -4,6 +4,7 @@
  */
 import * as v from "valibot";
 import { Bmc } from "../api/bmc.ts";
+import { ListedAddresses } from "../api/claims.ts";
 import { LabelKey, Labels, LabelValue, Taints } from "../api/fields.ts";
 import { Match } from "../api/host.ts";
 import type { Taint } from "../api/objects.ts";
@@ -20,6 +21,7 @@ export const Exact = v.partial(
     bmc: Bmc.entries.address,
     bmcCredentials: Bmc.entries.credentialsName,
     bmcFingerprint: Bmc.entries.certificateFingerprint,
+    addresses: ListedAddresses,
     labels: Labels,
     taints: Taints,
     hostLabels: v.record(LabelKey, LabelValue),
@@ -34,6 +36,7 @@ export function isExact(column: string, cell: unknown): boolean {
 /** A value as a CSV cell shows it. */
 export function cellOf(value: Exact[keyof Exact] = ""): string {
   if (typeof value === "string") return value.replace(/[^ -~]/g, "?").trim();
-  const taintText = ({ key, value, effect }: Taint) => `${key}${value ? `=${value}` : ""}:${effect}`;
-  return (Array.isArray(value) ? value.map(taintText) : Object.entries(value).map((pair) => pair.join("="))).join(",");
+  const itemText = (item: string | Taint) =>
+    typeof item === "string" ? cellOf(item) : `${item.key}${item.value ? `=${item.value}` : ""}:${item.effect}`;
+  return (Array.isArray(value) ? value.map(itemText) : Object.entries(value).map((pair) => pair.join("="))).join(",");
 }

@@ -66,6 +66,7 @@ function rowOf(host: Host, isTwin: boolean): Partial<Record<Column, string>> {
     bmc: spec.bmc?.address,
     bmcCredentials: spec.bmc?.credentialsName,
     bmcFingerprint: spec.bmc?.certificateFingerprint,
+    addresses: unlessEmpty(spec.addresses),
     labels: unlessEmpty(spec.nodeLabels),
     taints: unlessEmpty(spec.taints),
     hostLabels: unlessEmpty(

@@ -31,7 +31,7 @@ function sectionsOf({ metadata, spec = {} }: Host) {
     labels: metadata.labels ?? {},
     annotations: ownAnnotations(metadata.annotations) ?? {},
     match,
-    spec: { role: spec.role },
+    spec: { role: spec.role, addresses: spec.addresses },
     bmc: spec.bmc ?? ({} as Partial<Bmc>),
     nodeLabels: spec.nodeLabels ?? {},
     taints: Object.fromEntries((spec.taints ?? []).map((taint) => [taintKey(taint), taint])),
@@ -80,6 +80,7 @@ export function withFieldsOf(live: Host, listed: Host): Host {
   const spec = {
     ...live.spec,
     role: merged("spec").role,
+    addresses: merged("spec").addresses,
     match: unlessEmpty({ ...merged("match"), secretHash: live.spec?.match?.secretHash }),
     bmc: address === undefined ? undefined : { address, ...bmc },
     nodeLabels: unlessEmpty(merged("nodeLabels")),

@@ -17,6 +17,7 @@ export function hostRow(host: Mapping): Omit<Row, "place"> {
   const cells = {
     ...pick(match, Object.keys(Match.entries)),
     name: dig(metadata, "name"),
+    addresses: dig(spec, "addresses"),
     role: dig(spec, "role"),
     labels: dig(spec, "nodeLabels"),
     taints: dig(spec, "taints"),

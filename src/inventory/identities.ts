@@ -1,12 +1,20 @@
 /** No two Hosts may be recognised by the same thing. */
 import { uuidKey } from "../api/hardware.ts";
 import { canonicalMatch, type Host, type Match } from "../api/host.ts";
+import { parseAddress } from "../net/address.ts";
 
 /** In canonical form. Two Hosts with one BMC would have a host switched off in another's place. */
-export type IdentityFields = Match & { readonly bmc?: string | undefined };
+export type IdentityFields = Match & {
+  readonly bmc?: string | undefined;
+  readonly address?: readonly string[] | undefined;
+};
 
 export function listedIdentity({ spec }: Host): IdentityFields {
-  return { ...canonicalMatch(spec?.match), bmc: spec?.bmc?.address };
+  return {
+    ...canonicalMatch(spec?.match),
+    bmc: spec?.bmc?.address,
+    address: spec?.addresses?.map((text) => parseAddress(text) ?? text),
+  };
 }
 
 /** One field by which a host is recognised. */
@@ -23,10 +31,9 @@ export interface Clash<Owner> extends Identity<Owner> {
 }
 
 export function identitiesOf<Owner>(owner: Owner, match: IdentityFields): Identity<Owner>[] {
-  const fields = Object.entries(match) as [keyof IdentityFields, string | undefined][];
-  return fields.flatMap(([field, value]) =>
-    value === undefined ? [] : [{ owner, field, value, hasUuid: match.uuid !== undefined }],
-  );
+  const fields = Object.entries(match) as [keyof IdentityFields, IdentityFields[keyof IdentityFields]][];
+  const hasUuid = match.uuid !== undefined;
+  return fields.flatMap(([field, values = []]) => [values].flat().map((value) => ({ owner, field, value, hasUuid })));
 }
 
 /** Blades often report their chassis's serial, so Hosts may share one as long as each has a UUID. */

@@ -95,7 +95,15 @@ function hostOf(values: Values): Entry["host"] {
     apiVersion: API_VERSION,
     kind: "Host",
     metadata: { name, labels: unlessEmpty(labels) },
-    spec: { match, role, bmc, nodeLabels: unlessEmpty(values.labels), taints: unlessEmpty(taints), ...decisions },
+    spec: {
+      match,
+      addresses: unlessEmpty(values.addresses),
+      role,
+      bmc,
+      nodeLabels: unlessEmpty(values.labels),
+      taints: unlessEmpty(taints),
+      ...decisions,
+    },
     status: pin,
   };
   return defined(withListedFields(host, values.hostAnnotations));

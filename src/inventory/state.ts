@@ -5,7 +5,7 @@ import { recordedPin } from "../host/pin.ts";
 import { Exact } from "./exact.ts";
 
 /** All of a Host's spec that has no column, so that a backup carries every field. */
-const Decisions = v.omit(HostSpec, ["match", "role", "nodeLabels", "taints", "bmc"]);
+const Decisions = v.omit(HostSpec, ["match", "addresses", "role", "nodeLabels", "taints", "bmc"]);
 export const DECISIONS = v.keyof(Decisions).options;
 
 export const State = v.strictObject({ ...Decisions.entries, pin: v.optional(Pin), exact: v.optional(Exact) });

@@ -18,7 +18,12 @@ const object = (kind, name, rest) => ({ apiVersion: "rollcall.internal/v1alpha1"
 
 describe("a change to a running node", async () => {
   const row = { name: "w01", serial: "S1", role: "Worker", rack: "r1", labels: "a=1", taints: "t=1:NoSchedule" };
-  const status = { ...OLD, nodeName: "w01.example.test", identity: { serial: "S1", mac: "52:54:00:00:00:01" } };
+  const status = {
+    ...OLD,
+    nodeName: "w01.example.test",
+    addresses: ["192.0.2.1"],
+    identity: { serial: "S1", mac: "52:54:00:00:00:01" },
+  };
   const owned = JSON.stringify({ labels: ["a"], taints: ["t:NoSchedule"] });
   const node = {
     metadata: {
@@ -51,6 +56,8 @@ describe("a change to a running node", async () => {
     [{ taints: "t=2:NoSchedule" }, ["taint"]],
     [{ taints: "t=1:NoSchedule u:NoExecute" }, ["taint"]],
     [{ serial: "" }, ["identity"]],
+    [{ addresses: "192.0.2.2" }, ["identity"]],
+    [{ addresses: "192.0.2.1 192.0.2.2" }, []],
     [{ tpm: "a".repeat(64) }, ["identity"]],
     [{ mac: "52:54:00:00:00:02" }, ["identity"]],
     [{ secretHash: `sha256:${"1".repeat(64)}` }, ["identity"]],
@@ -99,12 +106,16 @@ describe("an identity", async () => {
 
   test("that another Host lists, expects or has shown is refused", async () => {
     const replacement = { id: "r", expiresAt: OLD.admittedAt, by: "admin", serial: "S3" };
-    const adopted = { metadata: { name: "d" }, status: { ...OLD, tpm: "a".repeat(64), identity: { serial: "S4" } } };
+    const adopted = {
+      metadata: { name: "d" },
+      status: { ...OLD, tpm: "a".repeat(64), addresses: ["192.0.2.4"], identity: { serial: "S4" } },
+    };
     const hosts = [a, { ...b, spec: { replacement } }, adopted];
     for (const cells of [
       { serial: "s1" },
       { mac: "5254.0000.0001" },
       { serial: "S3" },
+      { addresses: "192.0.2.4" },
       { serial: "S4" },
       { tpm: "a".repeat(64) },
     ]) {

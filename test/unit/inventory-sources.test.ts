@@ -309,11 +309,20 @@ describe("a sheet or a list", () => {
     ["name,bmc\na1,192.0.2.1\na2,redfish://192.0.2.1\n", /row 3: bmc .* is also in row 2/],
     [`name,tpm\na1,${"a".repeat(64)}\na2,${"A".repeat(64)}\n`, /row 3: tpm .* is also in row 2/],
     ["name,tpm\na1,2.0\n", /is not a TPM's ID/],
+    ["name,addresses\na1,192.0.2.1; 2001:db8::1\na2,2001:DB8:0::1\n", /row 3: address "2001:db8::1" is also in row 2/],
+    ["name,addresses\na1,192.0.2.1/24\n", /is not an IP address/],
     ["name,password,role\na1,x,hunter2,Worker\n", /more cells than the header/],
   ])("%j is refused", async (text, cause) => {
     const message = await refusal(text);
     expect(message).toMatch(cause);
     expect(message).not.toContain("hunter2");
+  });
+
+  test("gives addresses only under that very heading, and never from another tool", async () => {
+    const addresses = async (text) => (await read(text)).entries[0].host.spec.addresses;
+    expect(await addresses("name,addresses\na1,192.0.2.1 2001:DB8::1\n")).toEqual(["192.0.2.1", "2001:db8::1"]);
+    expect(await addresses("name,IP Address\na1,192.0.2.1\n")).toBeUndefined();
+    expect(await addresses("[all]\na1 addresses=192.0.2.1\n")).toBeUndefined();
   });
 
   test("--column names a heading or a path, or leaves a column out", async () => {

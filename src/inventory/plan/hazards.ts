@@ -1,4 +1,5 @@
 /** What a change would do to a running node or an admitted host. Somebody has to agree to each of these. */
+import { isDeepStrictEqual } from "node:util";
 import type { RollcallConfig } from "../../api/config.ts";
 import type { Match, Placement } from "../../api/host.ts";
 import type { Node } from "../../api/objects.ts";
@@ -9,6 +10,7 @@ import { candidateOf, domainOf, matches } from "../../pools/schedule/candidate.t
 import { placementOf } from "../../pools/schedule/placement.ts";
 import { designNode, type NodeDesign, taintId } from "../../registration/node/labels.ts";
 import { ownedKeys } from "../../registration/node/owned-keys.ts";
+import { listedIdentity } from "../identities.ts";
 
 export interface Hazard {
   readonly host: string;
@@ -44,6 +46,15 @@ function toIdentity(before: Situation, after: Situation): Finding[] {
   const changed = (Object.keys({ ...old, ...planned }) as (keyof Match)[]).filter(
     (field) => planned[field] !== old[field] && planned[field] !== (old[field] ?? presented[field]),
   );
+  const [listed, toList] = [before.host, after.host].map((host) => host && listedIdentity(host).address);
+  const isDropped = (address: string) => toList !== undefined && !toList.includes(address);
+  const dropped = isDeepStrictEqual(listed, toList) ? [] : (before.host.status?.addresses?.filter(isDropped) ?? []);
+  if (dropped.length > 0)
+    return [...identityChange(changed), { kind: "identity", effect: `may no longer use ${dropped.join(", ")}` }];
+  return identityChange(changed);
+}
+
+function identityChange(changed: readonly string[]): Finding[] {
   return changed.length > 0
     ? [{ kind: "identity", effect: `is pinned, and its ${changed.join(" and ")} changes` }]
     : [];

@@ -5,7 +5,7 @@ import type { Host } from "../../api/host.ts";
 import { indexRetirements } from "../../host/backup.ts";
 import { expectedMatch, identityOf } from "../../host/proofs.ts";
 import { type HostRecords, pinOf, stateOf } from "../../host/state.ts";
-import { type Clash, clashesAmong, identitiesOf } from "../identities.ts";
+import { type Clash, clashesAmong, identitiesOf, type IdentityFields, listedIdentity } from "../identities.ts";
 import { type Entry, type Inventory, neverAdmitted } from "../inventory.ts";
 import { changesAnything, type HostChange, hostChange } from "./change.ts";
 import { byName, type Cluster, recordsIn } from "./cluster.ts";
@@ -101,17 +101,12 @@ function isRestored({ verb, entry }: Party): boolean {
 function newClashes(listed: readonly PlannedHost[], others: readonly Party[]): Clash<Party>[] {
   if (listed.every(({ verb }) => verb === "keep")) return [];
   const all = [...others, ...listed].flatMap((party: Party) => {
-    const { keyFingerprint, tpm } = pinOf(stateOf(party.records)) ?? {};
-    const presented = { keyFingerprint, tpm, ...identityOf(party.records) };
-    const had = { ...presented, ...expectedMatch(party.records), bmc: party.records.host?.spec?.bmc?.address };
-    const will = {
-      ...presented,
-      ...expectedMatch({ ...party.records, host: party.host }),
-      bmc: party.host.spec?.bmc?.address,
-    };
+    const had = wholeIdentity(party.records, party.records.host);
+    const will = wholeIdentity(party.records, party.host);
+    const losesUuid = had.uuid !== undefined && will.uuid === undefined;
     return identitiesOf(party, will).map((each) => ({
       ...each,
-      isNew: had[each.field] !== each.value || (each.field === "serial" && !will.uuid && !!had.uuid),
+      isNew: ![had[each.field]].flat().includes(each.value) || (each.field === "serial" && losesUuid),
     }));
   });
   const newLast = [...all.filter(({ isNew }) => !isNew), ...all.filter(({ isNew }) => isNew)];
@@ -121,6 +116,14 @@ function newClashes(listed: readonly PlannedHost[], others: readonly Party[]): C
       owner.verb === "create" && holder.entry !== undefined && (isRestored(owner) || isRestored(holder));
     return isNew && !wereTwins;
   });
+}
+
+/** What the Host expects, and where it is silent, what its pinned host has shown. */
+function wholeIdentity(records: HostRecords, host: Host | undefined): IdentityFields {
+  const pin = pinOf(stateOf(records));
+  const { bmc, address = pin && records.host?.status?.addresses } = host ? listedIdentity(host) : {};
+  const presented = { keyFingerprint: pin?.keyFingerprint, tpm: pin?.tpm, ...identityOf(records) };
+  return { ...presented, ...expectedMatch({ ...records, host }), bmc, address };
 }
 
 function describe({ owner, holder, field, value }: Clash<Party>): string {

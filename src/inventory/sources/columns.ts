@@ -17,6 +17,8 @@ const OTHER_NAMES = {
   ],
   uuid: ["systemuuid", "smbiosuuid", "productuuid", "biosuuid", "guid", "systemguid"],
   mac: ["macaddress", "macaddr", "mac1", "macaddress1", "bootmac", "bootmacaddress", "pxemac", "nicmac", "nic1mac"],
+  // A tool's "IP address" may be stale, and would take that address from a running host. So this has no other name.
+  addresses: [],
   role: ["noderole", "hostrole"],
   rack: ["rackid", "rackname", "rackno", "racknumber"],
   chassis: ["chassisid", "chassisname"],

@@ -42,6 +42,8 @@ export function layoutOf(fields: Mapping, chosen: ChosenColumns): Layout {
   for (const [column, paths] of Object.entries(source?.columns ?? {}) as [Column, string[]][]) {
     if (find(paths).length > 0) origins.set(column, { paths: find(paths), mustAgree: false });
   }
+  // Another tool's addresses may be stale, or a guest's.
+  if (source !== undefined) origins.delete("addresses");
   for (const [column, path] of chosen) origins.set(column, { paths: path ? find([path]) : [], mustAgree: false });
 
   const used = new Set([...origins.values()].flatMap(({ paths }) => paths.map(([first]) => first)));

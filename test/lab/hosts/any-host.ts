@@ -48,6 +48,7 @@ const spec = some({
     { address: "idrac-virtualmedia://bmc.example.test/redfish/v1/Systems/1", credentialsName: "007" },
     { address: "redfish://192.0.2.9", certificateFingerprint: `${"ab:".repeat(31)}ab` },
   ),
+  addresses: fc.constantFrom(["192.0.2.7"], ["2001:DB8:0::7", "192.0.2.8"]),
   blocked: fc.boolean(),
   approval: fc.record({ keyFingerprint: fingerprint, by: anyText }, { noNullPrototype: true }),
   replacement: fc.tuple(anyText, time, fc.constantFrom(1, 1.5, "1.5", false)).map(([serial, expiresAt, any]) => ({
