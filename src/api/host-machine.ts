@@ -8,7 +8,10 @@ const Texts = v.record(v.string(), v.string());
 const Spec = v.partial(
   v.object({
     providerID: described("Links the Node that has the same providerID.", v.string()),
-    metadata: described("Labels and annotations for the Node.", v.partial(v.object({ labels: Texts, annotations: Texts }))),
+    metadata: described(
+      "Labels and annotations for the Node.",
+      v.partial(v.object({ labels: Texts, annotations: Texts })),
+    ),
     taints: described(
       "Taints for the Node.",
       v.array(v.object({ key: v.string(), value: v.optional(v.string()), effect: v.string() })),
@@ -18,8 +21,14 @@ const Spec = v.partial(
 
 const Status = v.partial(
   v.object({
-    addresses: described("The validated addresses and names.", v.array(v.object({ type: v.string(), address: v.string() }))),
-    nodeRef: described("The linked Node.", v.partial(v.object({ kind: v.string(), name: v.string(), uid: v.string() }))),
+    addresses: described(
+      "The validated addresses and names.",
+      v.array(v.object({ type: v.string(), address: v.string() })),
+    ),
+    nodeRef: described(
+      "The linked Node.",
+      v.partial(v.object({ kind: v.string(), name: v.string(), uid: v.string() })),
+    ),
     phase: described("Set only where an annotation asks for it.", v.string()),
     providerStatus: described(
       "Set only where an annotation asks for it.",

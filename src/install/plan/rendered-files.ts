@@ -31,5 +31,3 @@ function fileName(stage: string, { kind, metadata: { namespace, name } }: Manife
   const short = stem.length > MAX_STEM_LENGTH ? `${stem.slice(0, MAX_STEM_LENGTH)}_${digest()}` : stem;
   return `${FILE_PREFIX}${stage}-${short}.yaml`;
 }
-
-
