@@ -1,10 +1,9 @@
 /** What the user may do. This only decides what the page offers: the API server judges every write itself. */
 import { BMC_NAMESPACE } from "../../api/bmc.ts";
 import { HOSTS } from "../../api/host.ts";
-import { groupOf, type Resource } from "../../api/resources.ts";
+import { groupOf, type Resource, SECRETS } from "../../api/resources.ts";
 import type { Kube } from "../../kube/client.ts";
 import { whoAmI } from "../../kube/who-am-i.ts";
-import { SECRETS } from "../../pools/api/services.ts";
 import type { Access, Action } from "../view/model.ts";
 
 export async function readAccess(kube: Kube): Promise<Access> {

@@ -41,7 +41,7 @@ export class LiveFleet {
 
   readonly #checkup = new Refresher(() => partOf(() => readCheckup(this.#kube)), {
     restMs: 3000,
-    restFactor: 20,
+    restFactor: 10,
     maxAgeMs: 60_000,
   });
 
@@ -68,14 +68,24 @@ export class LiveFleet {
     return this.#watch?.host(name);
   }
 
+  checkAgain(): void {
+    this.#checkup.hurry();
+  }
+
   async run(signal: AbortSignal): Promise<void> {
-    const isWanted = () => this.#followers > 0 && this.#link().state === "live";
+    const isWanted = () => this.#followers > 0 && ["live", "stalled"].includes(this.#link().state);
     const hasStarted = () => isWanted() && performance.now() > this.#firstViewAt + HEAD_START_MS;
     const onRead = () => (this.#picture = undefined);
     void this.#claims.run(isWanted, onRead, signal);
-    void this.#checkup.run(hasStarted, onRead, signal);
+    const onChecked = () => {
+      // Somebody is probably mending it, and no watch would tell us when they have.
+      if (valueOf(this.#checkup.value)?.checks.some(({ state }) => state === "fail")) this.#checkup.markStale();
+      onRead();
+    };
+    void this.#checkup.run(hasStarted, onChecked, signal);
     for (; !signal.aborted; await sleep(PROBE_EVERY_MS, signal)) {
-      this.#settle((await probe(this.#kube, signal)) ?? (await this.#connect().catch(asLoss)));
+      const obstacle = await probe(this.#kube, signal);
+      this.#settle(isReadable(obstacle) ? ((await this.#connect().catch(asLoss)) ?? obstacle) : obstacle);
       if (hasStarted()) this.#watch?.watchNodes();
     }
     this.#watch?.stop();
@@ -107,8 +117,8 @@ export class LiveFleet {
       const onChange = ({ hosts }: { hosts: boolean }) => this.#changed(hosts);
       this.#watch = new FleetWatch(this.#kube, await machineKindOf(this.#kube), { onChange });
       this.#freshAt = performance.now();
-    } else if (this.#obstacle !== undefined) this.#watch.rewatch();
-    if (performance.now() < this.#accessDueAt && this.#obstacle === undefined) return;
+    } else if (!isReadable(this.#obstacle)) this.#watch.rewatch();
+    if (performance.now() < this.#accessDueAt && isReadable(this.#obstacle)) return;
     const access = await readAccess(this.#kube);
     if (access.seesProofs !== this.seesProofs) this.#forgetReadings();
     [this.#access, this.#accessDueAt] = [access, performance.now() + ACCESS_EVERY_MS];
@@ -164,6 +174,11 @@ export class LiveFleet {
     const own = { cluster: this.#cluster, link: this.#link(), access: this.#access, unseen: this.#watch?.unseen ?? [] };
     return { rows, sections: { ...own, concerns, checkup, claims, pools } };
   }
+}
+
+/** A summary that stands still can be read, and is better than nothing. */
+function isReadable(obstacle: Obstacle | undefined): boolean {
+  return obstacle === undefined || obstacle.state === "stalled";
 }
 
 function asLoss(error: unknown): Obstacle {

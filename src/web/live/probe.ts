@@ -1,6 +1,7 @@
 /** Asks whether the fleet can be read. A watch cannot tell: one that was dropped without a word just stays silent. */
 import { FLEET_SUMMARIES } from "../../api/fleet-summary.ts";
 import { HOSTS } from "../../api/host.ts";
+import { leaderOf } from "../../diagnosis/read/leader.ts";
 import { hasStatus, ignoring } from "../../kube/api-error.ts";
 import { type Kube, pathOf, type Resource } from "../../kube/client.ts";
 import { describeError } from "../../runtime/text.ts";
@@ -18,12 +19,16 @@ export async function probe(kube: Kube, signal: AbortSignal): Promise<Obstacle |
     return kube.transport.json({ method: "GET", path, timeoutMs: TIMEOUT_MS, signal });
   };
   try {
-    await list(HOSTS).catch(async (refusal: unknown) => {
-      // A viewer reads the controller's summary in place of the Hosts.
-      const hasSummary = hasStatus(refusal, 403) && (await list(FLEET_SUMMARIES).catch(ignoring(403, 404)));
-      if (!hasSummary) throw refusal;
-    });
-    return undefined;
+    const isSummary = await list(HOSTS).then(
+      () => false,
+      async (refusal: unknown) => {
+        // A viewer reads the controller's summary in place of the Hosts.
+        if (hasStatus(refusal, 403) && (await list(FLEET_SUMMARIES).catch(ignoring(403, 404)))) return true;
+        throw refusal;
+      },
+    );
+    const isStalled = isSummary && (await leaderOf(kube)) === undefined;
+    return isStalled ? { state: "stalled", cause: "no controller holds the Lease" } : undefined;
   } catch (error) {
     const [, state] = Object.entries(BY_STATUS).find(([status]) => hasStatus(error, Number(status))) ?? [];
     if (state === undefined) return { state: "lost", cause: describeError(error) };

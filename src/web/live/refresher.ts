@@ -17,6 +17,7 @@ export class Refresher<T> {
   readonly #read: () => Promise<T>;
   readonly #pace: Pace;
   #dueAt = 0;
+  #restsUntil = 0;
 
   /** `read` must not reject. */
   constructor(read: () => Promise<T>, pace: Pace) {
@@ -28,15 +29,22 @@ export class Refresher<T> {
     this.#dueAt = 0;
   }
 
+  /** For when a person asks: the next read begins without the rest. */
+  hurry(): void {
+    [this.#dueAt, this.#restsUntil] = [0, 0];
+  }
+
   async run(isWanted: () => boolean, onRead: () => void, signal: AbortSignal): Promise<void> {
     const { restMs, restFactor, maxAgeMs } = this.#pace;
     for (; !signal.aborted; await sleep(LOOK_EVERY_MS, signal)) {
       const began = performance.now();
-      if (began < this.#dueAt || !isWanted()) continue;
+      if (began < Math.max(this.#dueAt, this.#restsUntil) || !isWanted()) continue;
       this.#dueAt = began + maxAgeMs;
+      this.#restsUntil = Infinity;
       this.value = await this.#read();
       onRead();
-      await sleep(Math.min(maxAgeMs, Math.max(restMs, restFactor * (performance.now() - began))), signal);
+      const restsForMs = Math.min(maxAgeMs / 2, Math.max(restMs, restFactor * (performance.now() - began)));
+      this.#restsUntil = Math.min(this.#restsUntil, performance.now() + restsForMs);
     }
   }
 }

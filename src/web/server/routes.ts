@@ -36,6 +36,11 @@ export function routesFor(kube: Kube, fleet: LiveFleet, jump: string | undefined
         return readHostDetail(new SummaryKube(kube), { name, host: fleet.host(name), seesProofs: fleet.seesProofs });
       }),
 
+      "POST /api/check": json(async () => {
+        fleet.checkAgain();
+        return {};
+      }),
+
       "POST /api/plan": json(async (request) => {
         const wanted = await readJson(request, ActionRequest);
         mustBeAllowed(wanted.action);

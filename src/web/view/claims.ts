@@ -3,6 +3,7 @@ import type { Match } from "../../api/host.ts";
 import { expectedMatch, identityOf } from "../../host/proofs.ts";
 import { pinOf, stateOf, type Target } from "../../host/state.ts";
 import type { Asking } from "../../registration/admission/asking.ts";
+import { macsOf } from "./host-facts.ts";
 import type { Claim, Claimant } from "./model.ts";
 import { proofsOfHardware, proofsOfHost, withholding } from "./withhold.ts";
 
@@ -35,15 +36,47 @@ function recorded(target: Target): Claimant[] {
   if (pin === undefined) {
     const match = expectedMatch(target);
     const since = host.metadata.creationTimestamp;
-    return [{ standing: "listed", keyFingerprint: match.keyFingerprint, ...hardware(match), since }];
+    return [{ standing: "listed", keyFingerprint: match.keyFingerprint, tpm: match.tpm, ...hardware(match), since }];
   }
-  const { keyFingerprint, nodeName, admittedAt: since } = pin;
+  const { keyFingerprint, nodeName, tpm, admittedAt: since } = pin;
   const address = host.status?.addresses?.[0];
-  return [{ standing: "pinned", keyFingerprint, nodeName, address, ...hardware(identityOf(target)), since }];
+  return [
+    {
+      standing: "pinned",
+      keyFingerprint,
+      nodeName,
+      address,
+      ...hardware(identityOf(target)),
+      macs: macsOf(target),
+      tpm,
+      since,
+    },
+  ];
 }
 
-function applicant({ keyFingerprint, nodeName, address, hardware, filedAt, refusal }: Asking): Claimant {
+function applicant({
+  keyFingerprint,
+  nodeName,
+  address,
+  hardware,
+  tpm,
+  isUnopened,
+  filedAt,
+  refusal,
+}: Asking): Claimant {
   const { serial, uuid, macs } = hardware;
   const answer = { reason: refusal?.reason, message: refusal?.message };
-  return { standing: "asking", keyFingerprint, nodeName, address, serial, uuid, macs, since: filedAt, ...answer };
+  return {
+    standing: "asking",
+    keyFingerprint,
+    nodeName,
+    address,
+    serial,
+    uuid,
+    macs,
+    tpm,
+    isUnopened,
+    since: filedAt,
+    ...answer,
+  };
 }

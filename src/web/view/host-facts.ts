@@ -4,8 +4,9 @@ import type { HistoryEntry } from "../../api/history.ts";
 import { ANNOTATIONS } from "../../api/names.ts";
 import { isReady, type Machine, type Node } from "../../api/objects.ts";
 import type { Fleet } from "../../fleet/fleet.ts";
+import { contestedBy } from "../../host/contest.ts";
 import { expectedMatch, identityOf, proofsIn } from "../../host/proofs.ts";
-import { approvalOf, type HostRecords, knownPin, openReplacement, stateOf } from "../../host/state.ts";
+import { approvalOf, type HostRecords, knownPin, openReplacement, pinOf, stateOf } from "../../host/state.ts";
 import type { Asking } from "../../registration/admission/asking.ts";
 import { designFor } from "../../registration/node/node-plan.ts";
 import type { Entry, Fact, HostDetail, Origin } from "./model.ts";
@@ -27,6 +28,7 @@ export function factsOf(subject: Subject, seesProofs: boolean): Facts {
     addresses: [
       ...(addresses ?? []).flatMap(({ type, address }) => fact(type, address, "code")),
       ...fact("Claimed address", addresses?.length ? undefined : asking[0]?.address, "code"),
+      ...fact("Listed addresses", host?.spec?.addresses?.join(" "), "code"),
       ...fact("MTU", status?.mtu),
       ...fact("Node", node && `${node.metadata.name}, ${isReady(node) ? "Ready" : "not Ready"}`),
     ],
@@ -51,6 +53,8 @@ function identity(subject: Subject): Fact[] {
   return [
     ...fact("Pinned key", pin?.keyFingerprint, "code"),
     ...fact("Asking key", pin ? undefined : subject.asking[0]?.keyFingerprint, "code"),
+    ...fact("Pinned TPM", pin?.tpm, "code"),
+    ...fact("Contested by", contestedBy(state), "code"),
     ...fact("Admitted by", pin?.admittedBy),
     ...fact("Admitted", pin?.admittedAt, "time"),
     ...fact("Proofs in the Host", subject.host && (proofsIn(expectedMatch(subject)).join(", ") || "None")),
@@ -63,6 +67,7 @@ function identity(subject: Subject): Fact[] {
 function identifiers(subject: Subject): Fact[] {
   const [shown, expected] = [identityOf(subject), expectedMatch(subject)];
   const claimed = subject.host === undefined ? subject.asking[0]?.hardware : undefined;
+  const macs = claimed?.macs ?? macsOf(subject);
   const both = (name: string, seen: string | undefined, listed: string | undefined) => [
     ...fact(name, seen, "code"),
     ...fact(`${name} (listed)`, listed === seen ? undefined : listed, "code"),
@@ -70,8 +75,14 @@ function identifiers(subject: Subject): Fact[] {
   return [
     ...both("Serial", shown.serial ?? claimed?.serial, expected.serial),
     ...both("UUID", shown.uuid ?? claimed?.uuid, expected.uuid),
-    ...both("MAC", shown.mac ?? claimed?.macs.join(" "), expected.mac),
+    ...both("MAC", macs.join(" "), macs.includes(expected.mac ?? "") ? undefined : expected.mac),
   ];
+}
+
+/** Those that the pinned key presented at its last check-in. */
+export function macsOf(records: HostRecords): string[] {
+  const { mac } = identityOf(records);
+  return (pinOf(stateOf(records)) && records.host?.status?.macs) ?? (mac === undefined ? [] : [mac]);
 }
 
 const Summary = v.pipe(

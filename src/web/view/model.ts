@@ -19,7 +19,7 @@ export type Part<T> = { readonly value: T } | { readonly failure: Failure };
 export type Link =
   | { readonly state: "connecting" | "live" }
   | {
-      readonly state: "lost" | "loggedOut" | "forbidden" | "notInstalled";
+      readonly state: "lost" | "stalled" | "loggedOut" | "forbidden" | "notInstalled";
       readonly cause: string;
       readonly since: string;
     };
@@ -104,6 +104,9 @@ export interface Claimant {
   readonly serial?: string | undefined;
   readonly uuid?: string | undefined;
   readonly macs: readonly string[];
+  readonly tpm?: string | undefined;
+  /** The user may not open its request, so its hardware is unknown. */
+  readonly isUnopened?: boolean | undefined;
   readonly since?: string | undefined;
   readonly reason?: string | undefined;
   readonly message?: string | undefined;

@@ -30,7 +30,7 @@ export function rowView(row: HostRow, surroundings: Surroundings): Row {
     nodeName: host?.status?.nodeName,
     addresses: host?.status?.addresses ?? given([request?.status?.address]),
     serials: given(matches.map(({ serial }) => serial)),
-    macs: given(matches.map(({ mac }) => mac)),
+    macs: given([...((seesProofs && host?.status?.macs) || []), ...matches.map(({ mac }) => mac)]),
     labels: host?.metadata.labels ?? {},
     pool: host?.status?.pool,
     hasBmc: host?.spec?.bmc && true,

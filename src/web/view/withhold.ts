@@ -9,6 +9,7 @@ export function proofsOfHost(host: Host | undefined): string[] {
   return [match, host?.status?.identity, { serial: replacement?.serial }, ...retired]
     .map(({ serial, uuid, mac, secretHash } = {}) => ({ serial, uuid, mac, secretHash }))
     .flatMap((proofs) => [...Object.values(proofs), ...Object.values(canonicalMatch(proofs))])
+    .concat(host?.status?.macs)
     .filter((value) => value !== undefined);
 }
 

@@ -63,10 +63,12 @@ const FIELDS: Readonly<Record<string, (claimant: Claimant) => string | undefined
   Serial: ({ serial }) => serial,
   UUID: ({ uuid }) => uuid,
   MAC: ({ macs }) => macs.join(" ") || undefined,
+  TPM: ({ tpm }) => tpm,
 };
 
 function Rivals({ row, claim: { claimants, leftOut } }: { row: Row; claim: Claim }): ReactNode {
   const mayAct = useActions().includes("approve");
+  const seesProofs = useFleet(({ access }) => access?.seesProofs);
   const asking = claimants.filter(({ standing }) => standing === "asking");
   const title = (
     <span className="rc-inline">
@@ -90,7 +92,13 @@ function Rivals({ row, claim: { claimants, leftOut } }: { row: Row; claim: Claim
   return (
     <Panel title={title} name={row.name}>
       <div className="rc-scrolls" tabIndex={0} role="group" aria-label={`Claimants of ${row.name}`}>
-        <Table variant="compact" gridBreakPoint="" aria-label={`Who wants ${row.name}`} className="rc-rivals rc-flush">
+        <Table
+          role="table"
+          variant="compact"
+          gridBreakPoint=""
+          aria-label={`Who wants ${row.name}`}
+          className="rc-rivals rc-flush"
+        >
           <Thead>
             <Tr>
               <Th screenReaderText="Field" />
@@ -134,6 +142,9 @@ function Rivals({ row, claim: { claimants, leftOut } }: { row: Row; claim: Claim
           </Tbody>
         </Table>
       </div>
+      {(!seesProofs || asking.some(({ isUnopened }) => isUnopened)) && (
+        <p className="rc-subtle rc-small">Your role does not show the serials of hosts that ask.</p>
+      )}
     </Panel>
   );
 }
@@ -143,7 +154,7 @@ function Decision({ row, claimant }: { row: Row; claimant: Claimant }): ReactNod
   if (standing === "pinned" && row.trouble === "Contested") {
     return <ActionButton action="approve" name={row.name} wishes={{ fingerprint }} text="Confirm this key" />;
   }
-  if (standing !== "asking") return undefined;
+  if (standing !== "asking" || !fingerprint) return undefined;
   return (
     <span className="rc-inline">
       <ActionButton action="approve" name={row.name} wishes={{ fingerprint }} text="Approve this key" />

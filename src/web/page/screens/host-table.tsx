@@ -94,7 +94,7 @@ export function HostTable({ rows }: { rows: readonly Row[] }): ReactNode {
         />
       </div>
       <div className="rc-scrolls">
-        <Table variant="compact" gridBreakPoint="" aria-label="Hosts">
+        <Table role="table" variant="compact" gridBreakPoint="" aria-label="Hosts">
           <Thead noWrap>
             <Tr>
               {maySelect && (

@@ -163,7 +163,7 @@ function Facts({ title, facts, ifEmpty, children }: FactsProps): ReactNode {
 function Origins({ origins }: { origins: readonly Origin[] }): ReactNode {
   if (origins.length === 0) return <p className="rc-subtle">Rollcall has set no label or taint for this host.</p>;
   return (
-    <Table variant="compact" gridBreakPoint="" aria-label="Labels and taints" className="rc-flush">
+    <Table role="table" variant="compact" gridBreakPoint="" aria-label="Labels and taints" className="rc-flush">
       <Thead>
         <Tr>
           <Th>Label or taint</Th>

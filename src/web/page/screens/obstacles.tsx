@@ -26,6 +26,12 @@ const OBSTACLES = {
     advice: "Check that the cluster is up and that this machine can reach it. This page keeps trying.",
     command: undefined,
   },
+  stalled: {
+    title: "Rollcall's controller is not running",
+    icon: DisconnectedIcon,
+    advice: "Your role sees the fleet through the controller. This page goes on by itself when that is back.",
+    command: "rollcall doctor",
+  },
   loggedOut: {
     title: "The cluster does not accept your login",
     icon: LockIcon,

@@ -1,9 +1,10 @@
-import { Label } from "@patternfly/react-core";
+import { Button, Label } from "@patternfly/react-core";
 import type { ReactNode } from "react";
 import type { CheckView, Concern, Row } from "../../view/model.ts";
 import { valueOf } from "../../view/part.ts";
 import { ApplyButton } from "../actions/buttons.tsx";
-import { useFleet, useRows } from "../data/feed.ts";
+import { ask } from "../data/api.ts";
+import { isLive, useFleet, useRows } from "../data/feed.ts";
 import { linkTo } from "../data/place.ts";
 import { Loaded } from "../parts/failure.tsx";
 import { HostLink, number, Panel, Screen } from "../parts/layout.tsx";
@@ -124,10 +125,18 @@ function Doctor(): ReactNode {
   const checkup = useFleet((fleet) => fleet.checkup);
   const at = valueOf(checkup)?.at;
   const rank = ({ state }: CheckView) => Object.keys(CHECKS).indexOf(state);
-  const aside = at && (
-    <span className="rc-subtle rc-small">
-      Checked <Time at={at} />
-    </span>
+  const canAsk = useFleet(isLive);
+  const aside = checkup && (
+    <>
+      {at && (
+        <span className="rc-subtle rc-small">
+          Checked <Time at={at} />
+        </span>
+      )}
+      <Button variant="link" size="sm" isDisabled={!canAsk} onClick={() => void ask("check", {})}>
+        Check again
+      </Button>
+    </>
   );
   return (
     <Panel title="What doctor finds" aside={aside}>

@@ -1,0 +1,65 @@
+import type { Browser, Locator } from "playwright-core";
+import { expect } from "vitest";
+import { startCluster } from "../../lab/cluster/cluster.ts";
+import { Rollcall } from "../../lab/cluster/rollcall.ts";
+import type { LabHost } from "../../lab/hosts/rollcall-host.ts";
+import { eventually } from "../../lab/support/eventually.ts";
+import { barriersOn, goTo, openTab, startBrowser, startUi, type Tab, type Ui } from "../../lab/web/browser.ts";
+
+/** An administrator's page, on a cluster that starts without Rollcall. */
+export const site = { hosts: {} } as {
+  lab: Rollcall;
+  browser: Browser;
+  ui: Ui;
+  tab: Tab;
+  hosts: Record<string, LabHost>;
+};
+
+export async function startSite(): Promise<void> {
+  const [cluster, browser] = await Promise.all([startCluster(), startBrowser()]);
+  Object.assign(site, { lab: new Rollcall(cluster), browser });
+  site.lab.onStop(() => browser.close());
+  site.ui = await uiFor(cluster.adminKubeconfig);
+  site.tab = await openTab(browser, site.ui);
+}
+
+export async function uiFor(...args: Parameters<typeof startUi>): Promise<Ui> {
+  const ui = await startUi(...args);
+  site.lab.onStop(() => ui.process.stop());
+  return ui;
+}
+
+export const visit = (place: string) => goTo(site.tab, place);
+export const heading = (name: string | RegExp, tab = site.tab) => tab.getByRole("heading", { name }).waitFor();
+export const region = (name: string, tab = site.tab) => tab.getByRole("region", { name, exact: true });
+export const button = (name: string | RegExp, within: Locator | Tab = site.tab) =>
+  within.getByRole("button", { name, exact: true });
+
+/** Waits until the element's text, with its spaces evened out, has all of these. */
+export function shows(locator: Locator, ...parts: (string | RegExp)[]): Promise<void> {
+  return eventually(async () => {
+    const text = (await locator.innerText()).replace(/\s+/g, " ");
+    for (const part of parts) expect(text).toMatch(part);
+  });
+}
+
+export function tableNames(expected: string[]): Promise<void> {
+  const links = region("Table of the fleet").getByRole("link");
+  return eventually(async () => expect(await links.allInnerTexts()).toEqual(expected));
+}
+
+export async function expectAccessible(tab = site.tab): Promise<void> {
+  expect(await barriersOn(tab)).toEqual([]);
+}
+
+/** Agrees to the plan in the open dialog, waits for a report with these parts, and closes it. */
+export async function agree(verb: string, ...reported: (string | RegExp)[]): Promise<void> {
+  const dialog = site.tab.getByRole("dialog");
+  await button(verb, dialog).click();
+  await shows(dialog, ...reported);
+  await button("Done", dialog).click();
+}
+
+export function upload(name: string, text: string): Promise<void> {
+  return site.tab.getByLabel("Inventory file").setInputFiles({ name, mimeType: "text/csv", buffer: Buffer.from(text) });
+}
