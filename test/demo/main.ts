@@ -152,6 +152,8 @@ async function stayUp(bootStranger) {
     `${cli} hosts -o wide`,
   ];
   console.log(indented(lines.join("\n")));
+  tell("To see the fleet in your browser, and to approve x99 there:");
+  console.log(indented(`${cli} ui --kubeconfig ${lab.cluster.adminKubeconfig}`));
   // Its wait fails at shutdown if nobody has approved it, and otherwise "rollcall explain" tells what went wrong.
   bootStranger().catch(() => {});
   await Promise.race(["SIGINT", "SIGTERM"].map((signal) => once(process, signal)));
