@@ -7,6 +7,7 @@ import { ACCOUNTS, CSRS, HOSTS, MACHINES, NODES, REQUESTS } from "../test/lab/cl
 import type { Rollcall } from "../test/lab/cluster/rollcall.ts";
 import { signed } from "../test/lab/hosts/applicant.ts";
 import { approveCsr, nodeSubject } from "../test/lab/stand-ins/kubelet-csrs.ts";
+import { eventually } from "../test/lab/support/eventually.ts";
 import { addressOf, controllerClient, profile, type Timing } from "./measure.ts";
 
 const RBAC = "/apis/rbac.authorization.k8s.io/v1/namespaces/openshift-machine-api";
@@ -21,6 +22,11 @@ export async function createAccount(client: Client, name: string, keyFingerprint
   await client.create(`${RBAC}/roles`, { metadata, rules: [{ ...rule, resourceNames: [name] }] });
   const subjects = [{ kind: "ServiceAccount", namespace: "rollcall-hosts", name }];
   await client.create(`${RBAC}/rolebindings`, { metadata, roleRef: { kind: "Role", ...metadata }, subjects });
+}
+
+/** Resolves once the controller has made the Role and binding of a listed host. */
+export async function rightsOf(lab: Rollcall, name: string): Promise<void> {
+  await eventually(() => lab.admin.get(`${RBAC}/rolebindings/rollcall:host:${name}`), { timeoutMs: 120_000 });
 }
 
 export async function joinBarely(lab: Rollcall, numbers: number[]): Promise<Timing> {

@@ -11,7 +11,7 @@ import { register } from "../agent/join/register.ts";
 import { inParallel } from "../src/runtime/parallel.ts";
 import type { Rollcall } from "../test/lab/cluster/rollcall.ts";
 import { LabHost } from "../test/lab/hosts/rollcall-host.ts";
-import { joinBarely } from "./bare-join.ts";
+import { joinBarely, rightsOf } from "./bare-join.ts";
 import {
   addressOf,
   type Figure,
@@ -47,6 +47,12 @@ export async function benchFleet(peers: readonly string[], sizes = FLEET_SIZES):
     seconds.push(ours.value);
     figures.push(timed("floor", floor), ours);
     figures.push(figure("  API requests for each host, kubelet's and the signer's included", requests, ""));
+    figures.push(
+      timingFigure(
+        "  listing them beforehand",
+        runs.map((run) => run.listing),
+      ),
+    );
     if (peers.length === 0 || size !== sizes[0]) continue;
     const theirs = await inLab({ controller: false }, (lab) => {
       for (const command of peers) startPeer(lab, command);
@@ -71,18 +77,21 @@ async function repeat<T>(rounds: number, size: number, join: (numbers: number[])
   return results;
 }
 
-async function joinFleet(lab: Rollcall, numbers: number[]): Promise<Timing & { requests: number }> {
+async function joinFleet(lab: Rollcall, numbers: number[]): Promise<Timing & { listing: Timing; requests: number }> {
   // Each real host has a disk of its own, so their fsyncs must not queue up in this one process.
   const dir = await mkdtemp(join(existsSync("/dev/shm") ? "/dev/shm" : tmpdir(), "rollcall-bench-"));
   const credential = await lab.cluster.bootstrapCredential();
-  const hosts = await inParallel(numbers, async (n) => {
-    await lab.list(`h${n}`, { match: { serial: `SN${n}` } });
-    return LabHost.create(
+  const hosts = await inParallel(numbers, (n) =>
+    LabHost.create(
       { ...lab.cluster, dir },
       { hostname: `h${n}`, serial: `SN${n}`, addresses: [addressOf(n)], credential },
-    );
+    ),
+  );
+  const listing = await profile(lab, async () => {
+    await inParallel(numbers, (n) => lab.list(`h${n}`, { match: { serial: `SN${n}` } }));
+    await inParallel(numbers, (n) => rightsOf(lab, `h${n}`), 1);
+    await lab.phase(`h${numbers.at(-1)}`, "Listed");
   });
-  await lab.phase(`h${numbers.at(-1)}`, "Listed");
   const { done } = await whenServing(lab.cluster, hosts.length);
 
   const signal = AbortSignal.timeout(10 * 60_000);
@@ -103,5 +112,5 @@ async function joinFleet(lab: Rollcall, numbers: number[]): Promise<Timing & { r
   // Reading Hosts is how we wait here; nothing in the product does it.
   const { "GET hosts": _waiting, ...ours } = counts;
   if (process.env.BENCH_VERBOSE) console.error(timing, ours);
-  return { ...timing, requests: Object.values(ours).reduce((sum, count) => sum + count, 0) };
+  return { ...timing, listing, requests: Object.values(ours).reduce((sum, count) => sum + count, 0) };
 }

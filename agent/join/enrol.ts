@@ -17,6 +17,8 @@ import type { Credential } from "./credentials.ts";
 /** The right to watch one request would be the right to watch them all, so the agent polls. */
 const POLL = {
   firstMs: 25,
+  /** An answer takes the controller several writes, each about as slow as the agent's own last call. */
+  callsPerAnswer: 4,
   /** An operator may approve at any moment, and is watching. */
   maxWhileRefusedMs: 2000,
   /** The controller is away, or busy with a large fleet whose polls would slow it further. */
@@ -55,10 +57,11 @@ export async function enrol(
 async function awaitJoinKey({ progress, signal }: Attempt, kube: Kube): Promise<Point> {
   const began = performance.now();
   for (;;) {
+    const calledAt = performance.now();
     const published = await kube.get(CONFIG_MAPS, { namespace: NAMESPACE, name: JOIN_KEY_NAME }, { signal });
     const key = readPublishedKey(published);
     if (key !== undefined) return key;
-    if ((await pause(began, POLL.maxWhileUnansweredMs, signal)) > SAY_UNANSWERED_AFTER_MS) {
+    if ((await pause(began, calledAt, POLL.maxWhileUnansweredMs, signal)) > SAY_UNANSWERED_AFTER_MS) {
       progress.report({ state: "Waiting", reason: "AwaitingController", message: "it has published no join key yet" });
     }
   }
@@ -71,8 +74,9 @@ async function ask(attempt: Attempt, kube: Kube, statement: Statement, signer: S
   const { metadata } = await kube.create(JOIN_REQUESTS, signed, { signal });
 
   let maxMs = POLL.maxWhileUnansweredMs;
-  for (;;) {
-    const waitedMs = await pause(began, maxMs, signal);
+  for (let calledAt = began; ;) {
+    const waitedMs = await pause(began, calledAt, maxMs, signal);
+    calledAt = performance.now();
     const request = await kube.get(JOIN_REQUESTS, metadata, { signal, notOlderThan: metadata.resourceVersion });
     // The controller deletes a request that has expired, and one whose refusal no longer holds.
     if (request === undefined) throw new StartOver();
@@ -93,9 +97,12 @@ async function ask(attempt: Attempt, kube: Kube, statement: Statement, signer: S
   }
 }
 
-/** Each pause grows with the time taken so far, which it gives, so a fleet that slows the API server asks less often. */
-async function pause(began: number, maxMs: number, signal: AbortSignal): Promise<number> {
-  const waitedMs = performance.now() - began;
-  await sleep(jitter(Math.min(Math.max(POLL.firstMs, waitedMs / 2), maxMs)), signal);
+/**
+ * Gives the time taken so far. The pause grows with that time and with the last call's, so a fleet that slows the API
+ * server asks less often.
+ */
+async function pause(began: number, calledAt: number, maxMs: number, signal: AbortSignal): Promise<number> {
+  const [waitedMs, callMs] = [performance.now() - began, performance.now() - calledAt];
+  await sleep(jitter(Math.min(Math.max(POLL.firstMs, waitedMs / 2, callMs * POLL.callsPerAnswer), maxMs)), signal);
   return waitedMs;
 }

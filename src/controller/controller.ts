@@ -31,6 +31,7 @@ import { reconcileMachines } from "./reconcilers/machines.ts";
 import { reconcileNodes } from "./reconcilers/nodes.ts";
 import { reconcileRetirements } from "./reconcilers/retirements.ts";
 import { reconcileRevocations } from "./reconcilers/revocations.ts";
+import { reconcileRights } from "./reconcilers/rights.ts";
 import { reconcilePackedHosts } from "./seed/packed-hosts.ts";
 import { BackgroundWrites } from "./shared/background-writes.ts";
 import type { Context } from "./shared/context.ts";
@@ -53,6 +54,7 @@ const RECONCILERS = [
   reconcileCsrs,
   reconcileNodes,
   reconcileHostStatuses,
+  reconcileRights,
 ];
 
 const PROBE_POLICY_EVERY_MS = 30_000;
@@ -170,6 +172,7 @@ export class Controller {
       fleet: this.fleet,
       guard: this.#guard,
       hostLock: new KeyedLock(),
+      rightsMadeAhead: new Set(),
       isLeading: () => this.leading,
       stopping: this.#stop.signal,
       recorder: new Recorder({ ...shared, log: this.#log }),

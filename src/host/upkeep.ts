@@ -72,6 +72,11 @@ export function fulfilledReplacement(host: Host): Replacement | undefined {
   return replacement?.id === host.status?.replacementID ? replacement : undefined;
 }
 
+/** It is listed, not blocked, and has no Machine that a former host's token could reach. */
+export function awaitsFirstAdmission(records: HostRecords): boolean {
+  return stateOf(records).state === "listed" && records.machine === undefined;
+}
+
 /** An account serves one key, and only while that key is welcome. Deleting it voids its tokens. */
 export function isAccountValid(account: ServiceAccount, state: HostState): boolean {
   const key = account.metadata.annotations?.[ANNOTATIONS.keyFingerprint];

@@ -2,7 +2,7 @@ import { X509Certificate } from "node:crypto";
 import { lstat, readdir, readlink, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { ACCOUNTS, CSRS, HOSTS, LINKER, REQUESTS } from "../lab/cluster/paths.ts";
+import { ACCOUNTS, CSRS, HOSTS, LINKER, MACHINES, REQUESTS } from "../lab/cluster/paths.ts";
 import { condition, startRollcall } from "../lab/cluster/rollcall.ts";
 import { eventually } from "../lab/support/eventually.ts";
 
@@ -144,4 +144,24 @@ test("a check-in creates no Role or binding, unless somebody has deleted one", a
   for (const kind of ["roles", "rolebindings"]) await lab.admin.delete(`${rbac}/${kind}/rollcall:host:w31`);
   expect((await host.register()).exitCode).toBe(0);
   expect(await creates()).toEqual([roles + 1, bindings + 1]);
+});
+
+test("a listed host's Role and binding are made ahead, give nobody anything, and go with its Host", async () => {
+  const binding = "/apis/rbac.authorization.k8s.io/v1/namespaces/openshift-machine-api/rolebindings/rollcall:host:";
+  const [host] = await Promise.all([lab.listedHost({ hostname: "w32" }), lab.list("w33"), lab.list("w34")]);
+  for (const name of ["w32", "w33", "w34"]) await eventually(() => lab.admin.get(binding + name));
+  for (const path of [`${ACCOUNTS}/w32`, `${MACHINES}/w32`])
+    await expect(lab.admin.get(path)).rejects.toThrow(/not found/);
+
+  const before = await lab.cluster.apiRequestCounts();
+  expect((await host.register()).exitCode).toBe(0);
+  const after = await lab.cluster.apiRequestCounts();
+  for (const call of ["POST roles", "POST rolebindings"]) expect(after[call]).toBe(before[call]);
+
+  await lab.admin.delete(`${HOSTS}/w33`);
+  await lab.admin.patch(`${HOSTS}/w34`, { spec: { blocked: true } });
+  for (const name of ["w33", "w34"]) {
+    await eventually(() => expect(lab.admin.get(binding + name)).rejects.toThrow(/not found/));
+  }
+  await expect(lab.admin.get(`${binding}w32`)).resolves.toBeDefined();
 });

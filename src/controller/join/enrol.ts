@@ -11,7 +11,7 @@ import { approvalOf, type HostState, pinOf } from "../../host/state.ts";
 import { sealGrant } from "../../pki/sealed-grant.ts";
 import type { Admitted } from "../../registration/admission/admit.ts";
 import { later } from "../../registration/host-status.ts";
-import { ensureAccount, issueToken } from "../reconcilers/accounts.ts";
+import { openAccount } from "../reconcilers/accounts.ts";
 import { completeCopy, ensureMachine } from "../reconcilers/host-machine.ts";
 import type { Context } from "../shared/context.ts";
 import { writeHostStatus } from "../shared/writes.ts";
@@ -36,10 +36,7 @@ export async function enrol(ctx: Context, applicant: Applicant, { host: name, pi
   );
   recordAdmission(ctx, host, state, pin, applicant);
 
-  const [token] = await Promise.all([
-    ensureAccount(ctx, name, pin.keyFingerprint).then(() => issueToken(ctx, name)),
-    ensureMachine(ctx, host),
-  ]);
+  const [token] = await Promise.all([openAccount(ctx, name, pin.keyFingerprint), ensureMachine(ctx, host)]);
   const { certificates, machineNetworks } = fleet.policy;
   const families = [...new Set(machineNetworks.map(({ family }) => family))];
   // A host that Metal3 manages files no CSR of its own.

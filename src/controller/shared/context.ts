@@ -20,6 +20,8 @@ export interface Context {
   readonly backgroundWrites: BackgroundWrites;
   /** Held, by Host name, around every write to a Host, its account or its Machine's annotations. */
   readonly hostLock: KeyedLock;
+  /** The listed hosts whose Role and binding this replica has seen to exist. */
+  readonly rightsMadeAhead: Set<string>;
   /** For an act that is no write to the cluster, and so is not stopped by `kube`. */
   readonly isLeading: () => boolean;
   readonly stopping: AbortSignal;
