@@ -87,7 +87,9 @@ async function setBmcScene() {
 
 // These two end by uninstalling, so they come last.
 const LAST = ["docs/migration.md", "docs/install.md"];
-const inOrder = ["docs/day-2.md", ...PAGES.filter((page) => page !== "docs/day-2.md" && !LAST.includes(page))];
+// The walk-through has a cluster and a test of its own.
+const APART = ["docs/day-2.md", "docs/walk-through.md", ...LAST];
+const inOrder = ["docs/day-2.md", ...PAGES.filter((page) => !APART.includes(page))];
 
 async function runCommandsOf(page) {
   for (const line of commands(page).filter((one) => !NOT_RUN.test(one))) {
