@@ -1,4 +1,5 @@
 /** The floor for a join: one client that makes the same writes, and decides, signs, verifies and waits for nothing. */
+import assert from "node:assert/strict";
 import { inParallel } from "../src/runtime/parallel.ts";
 import { addressList, linker } from "../test/lab/cluster/annotated.ts";
 import { makeCsr } from "../test/lab/cluster/certificates.ts";
@@ -26,7 +27,8 @@ export async function createAccount(client: Client, name: string, keyFingerprint
 
 /** Resolves once the controller has made the Role and binding of a listed host. */
 export async function rightsOf(lab: Rollcall, name: string): Promise<void> {
-  await eventually(() => lab.admin.get(`${RBAC}/rolebindings/rollcall:host:${name}`), { timeoutMs: 120_000 });
+  const path = `${RBAC}/rolebindings/rollcall:host:${name}`;
+  await eventually(async () => assert.ok(await lab.admin.get(path)), { timeoutMs: 120_000 });
 }
 
 export async function joinBarely(lab: Rollcall, numbers: number[]): Promise<Timing> {

@@ -3,7 +3,8 @@ import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "nod
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { build } from "esbuild";
+import esbuild from "esbuild";
+import { writeNotices } from "./notices.js";
 
 const root = join(dirname(fileURLToPath(import.meta.url)), "..");
 const read = (path) => readFileSync(join(root, path), "utf8").replaceAll("\r\n", "\n");
@@ -88,19 +89,28 @@ const spreadsheetsApart = {
   },
 };
 
-async function bundle(entry, name, { without, plugins = [], define, ...options }) {
-  await build({
+const metafiles = [];
+async function build(options) {
+  const { metafile } = await esbuild.build({
     absWorkingDir: root,
-    entryPoints: [entry],
-    outfile: `dist/${name}.js`,
     bundle: true,
     minify: true,
+    metafile: true,
+    legalComments: "eof",
+    logLevel: "warning",
+    ...options,
+  });
+  metafiles.push(metafile);
+}
+
+async function bundle(entry, name, { without, plugins = [], define, ...options }) {
+  await build({
+    entryPoints: [entry],
+    outfile: `dist/${name}.js`,
     platform: "node",
     format: "cjs",
     target: "node20",
     mainFields: ["module", "main"],
-    legalComments: "eof",
-    logLevel: "warning",
     alias: {
       "readable-stream/lib/_stream_writable.js": "./scripts/writable.cjs",
       "readable-stream": "node:stream",
@@ -118,17 +128,12 @@ async function bundle(entry, name, { without, plugins = [], define, ...options }
 async function page() {
   rmSync(join(root, "dist/page"), { recursive: true, force: true });
   await build({
-    absWorkingDir: root,
     entryPoints: ["main.tsx", "index.html", "logo.svg"].map((file) => `src/web/page/${file}`),
     outdir: "dist/page",
-    bundle: true,
-    minify: true,
     format: "esm",
     target: ["chrome120", "firefox128", "safari17.4"],
     loader: { ".html": "copy", ".svg": "copy", ".woff2": "file" },
     assetNames: "[name]",
-    legalComments: "eof",
-    logLevel: "warning",
     define: { "process.env.NODE_ENV": '"production"' },
   });
 }
@@ -167,3 +172,4 @@ await bundle("src/cli/main.ts", "rollcall", {
   banner: { js: "#!/usr/bin/env node" },
   define: { ROLLCALL_ASSETS: JSON.stringify({ agent, controller, templates: templates() }) },
 });
+writeNotices(root, metafiles);

@@ -2,11 +2,13 @@
 import { randomUUID } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import { hostname } from "node:os";
+import type { FleetSummary } from "../api/fleet-summary.ts";
 import type { MachineKind } from "../api/machine-kind.ts";
 import { CONTROLLER_NAME, NAMESPACE } from "../api/names.ts";
 import { platformOf, platformProblem } from "../api/platform.ts";
 import { CachedFleet } from "../fleet/live/cached-fleet.ts";
 import { Caches } from "../fleet/live/caches.ts";
+import { Cache } from "../kube/cache.ts";
 import { Kube } from "../kube/client.ts";
 import type { ConfigSource } from "../kube/connection.ts";
 import { Election } from "../kube/lease.ts";
@@ -32,6 +34,7 @@ import { reconcileNodes } from "./reconcilers/nodes.ts";
 import { reconcileRetirements } from "./reconcilers/retirements.ts";
 import { reconcileRevocations } from "./reconcilers/revocations.ts";
 import { reconcileRights } from "./reconcilers/rights.ts";
+import { reconcileSummaries } from "./reconcilers/summaries.ts";
 import { reconcilePackedHosts } from "./seed/packed-hosts.ts";
 import { BackgroundWrites } from "./shared/background-writes.ts";
 import type { Context } from "./shared/context.ts";
@@ -80,6 +83,7 @@ export class Controller {
   readonly #loggedProbeFailures = new Throttle({ burst: 1, everyMs: 60_000 });
   readonly #stop = new AbortController();
   #serviceCaches: ServiceCaches | undefined;
+  #summaries: Cache<FleetSummary> | undefined;
   #fatal: string | undefined;
   #staleSince: number | undefined = performance.now();
   #wasLeading = false;
@@ -139,6 +143,7 @@ export class Controller {
     const election = this.#election?.run(drained.signal);
     await Promise.all([
       ...this.caches.all().map((cache) => cache.run({ ...watching, onFreshness: () => this.#onFreshness() })),
+      this.#summaries?.run({ ...watching, onFreshness: () => undefined }),
       this.#serviceCaches?.run(watching, this.caches.pools),
       observeOnly ? observe(this.caches, this.#log, signal) : this.#probePolicies(signal),
     ]);
@@ -178,6 +183,7 @@ export class Controller {
       recorder: new Recorder({ ...shared, log: this.#log }),
     };
     for (const start of RECONCILERS) start(ctx);
+    this.#summaries = reconcileSummaries(ctx);
     if (!this.#options.leavesPools) reconcilePools(ctx, (this.#serviceCaches = new ServiceCaches()));
   }
 

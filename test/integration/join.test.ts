@@ -148,10 +148,11 @@ test("a check-in creates no Role or binding, unless somebody has deleted one", a
 
 test("a listed host's Role and binding are made ahead, give nobody anything, and go with its Host", async () => {
   const binding = "/apis/rbac.authorization.k8s.io/v1/namespaces/openshift-machine-api/rolebindings/rollcall:host:";
-  const [host] = await Promise.all([lab.listedHost({ hostname: "w32" }), lab.list("w33"), lab.list("w34")]);
-  for (const name of ["w32", "w33", "w34"]) await eventually(() => lab.admin.get(binding + name));
-  for (const path of [`${ACCOUNTS}/w32`, `${MACHINES}/w32`])
-    await expect(lab.admin.get(path)).rejects.toThrow(/not found/);
+  const [host] = await Promise.all([lab.listedHost({ hostname: "w32" }), lab.list("w33", {}), lab.list("w34", {})]);
+  for (const name of ["w32", "w33", "w34"]) {
+    await eventually(async () => expect(await lab.admin.get(binding + name)).toBeDefined());
+  }
+  for (const path of [`${ACCOUNTS}/w32`, `${MACHINES}/w32`]) expect(await lab.admin.get(path)).toBeUndefined();
 
   const before = await lab.cluster.apiRequestCounts();
   expect((await host.register()).exitCode).toBe(0);
@@ -161,7 +162,7 @@ test("a listed host's Role and binding are made ahead, give nobody anything, and
   await lab.admin.delete(`${HOSTS}/w33`);
   await lab.admin.patch(`${HOSTS}/w34`, { spec: { blocked: true } });
   for (const name of ["w33", "w34"]) {
-    await eventually(() => expect(lab.admin.get(binding + name)).rejects.toThrow(/not found/));
+    await eventually(async () => expect(await lab.admin.get(binding + name)).toBeUndefined());
   }
   await expect(lab.admin.get(`${binding}w32`)).resolves.toBeDefined();
 });

@@ -1,4 +1,4 @@
-import { cpSync, existsSync, readdirSync, symlinkSync } from "node:fs";
+import { cpSync, existsSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { delimiter, dirname, join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import manifest from "../../package.json" with { type: "json" };
@@ -104,4 +104,25 @@ describe("as a plugin", () => {
   test.skipIf(lacks("conda"))("of oc", async () => {
     expect(await exportThrough(await condaTool("openshift-cli", "oc"))).toMatchObject({ kind: "List" });
   });
+});
+
+test("the package names what its bundles hold, with each licence, and the rendered files point there", async () => {
+  const read = (path: string) => readFileSync(scratch(`tarball/lib/node_modules/rollcall/dist/${path}`), "utf8");
+  const [notices, { components }] = [read("THIRD-PARTY-NOTICES.txt"), JSON.parse(read("sbom.cdx.json"))];
+  const placesOf = (name: string) => components.find((each) => each.name === name)?.evidence.occurrences;
+  for (const name of ["systeminformation", "@kubernetes/client-node", "node-cron", "winston"]) {
+    expect(placesOf(name), name).toContainEqual({ location: "dist/agent.js" });
+    expect(notices).toContain(`\n${name} ${manifest.devDependencies[name]} (`);
+  }
+  expect(placesOf("react")).toEqual([{ location: "dist/page/main.js" }]);
+  expect(placesOf("vitest")).toBeUndefined();
+  expect(notices.match(/Permission is hereby granted/g).length).toBeGreaterThan(components.length / 2);
+
+  await mustRun(["rollcall", "render", "--dir=notices"], environment("tarball"));
+  const pointing = await mustRun(["grep", "-rl", "THIRD-PARTY-NOTICES", scratch("notices")]);
+  expect(pointing.match(/(?<=-)(machineconfig|configmap)(?=_)/g).toSorted()).toEqual([
+    "configmap",
+    "machineconfig",
+    "machineconfig",
+  ]);
 });

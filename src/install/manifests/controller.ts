@@ -61,6 +61,10 @@ export function controller(options: ControllerOptions): Manifest[] {
   ];
 }
 
+export function isControllerBundle({ kind, data }: Manifest): boolean {
+  return kind === "ConfigMap" && BUNDLE.file in Object(data);
+}
+
 function pod(options: ControllerOptions, bundleName: string): V1PodSpec {
   const apart = { topologyKey: "kubernetes.io/hostname", labelSelector: { matchLabels: POD_LABELS } };
   return {

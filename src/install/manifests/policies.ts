@@ -92,7 +92,7 @@ const HOST_TOKENS: AdmissionRules = {
   rule: { group: "", resources: ["serviceaccounts/token", "secrets"], operations: ["CREATE"] },
   namespaces: [names.HOSTS_NAMESPACE, names.NAMESPACE],
   // The controller may create the Secret of its join key, and must not make that a lasting token of its own.
-  callers: `request.?namespace.orValue('') == '${names.HOSTS_NAMESPACE}' || request.?name.orValue('') == 'join-key'`,
+  callers: `request.?namespace.orValue('') == '${names.HOSTS_NAMESPACE}' || request.?name.orValue('') == '${names.JOIN_KEY_NAME}'`,
   failurePolicy: "Fail",
   validations: {
     // This asks for a right and not for a name, because "rollcall recover" issues tokens as the operator.

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import type { KeyPair } from "../cluster/certificates.ts";
 import type { Client, Credential } from "../cluster/client.ts";
 import type { Cluster } from "../cluster/cluster.ts";
-import type { Patience } from "../support/eventually.ts";
+import { eventually, type Patience } from "../support/eventually.ts";
 import { fileCsr, type FiledCsr, nodeSubject } from "./kubelet-csrs.ts";
 
 export { makeCsr } from "../cluster/certificates.ts";
@@ -43,10 +43,13 @@ export class StandInKubelet {
     this.#addresses = options.addresses;
   }
 
-  /** Registers the Node, and waits for its serving certificate. */
+  /** Registers the Node, trying again as kubelet does, and waits for its serving certificate. */
   async start(patience?: Patience): Promise<KeyPair> {
-    await this.register();
-    return (await this.requestServingCertificate()).issued(patience);
+    const filed = await eventually(async () => {
+      await this.register();
+      return this.requestServingCertificate();
+    }, patience);
+    return filed.issued(patience);
   }
 
   /** Creates the Node, or takes over the one that exists, and reports Ready. */
