@@ -8,7 +8,7 @@ import { CONTROLLER_NAME, NAMESPACE } from "../api/names.ts";
 import { platformOf, platformProblem } from "../api/platform.ts";
 import { CachedFleet } from "../fleet/live/cached-fleet.ts";
 import { Caches } from "../fleet/live/caches.ts";
-import { Cache } from "../kube/cache.ts";
+import type { Cache } from "../kube/cache.ts";
 import { Kube } from "../kube/client.ts";
 import type { ConfigSource } from "../kube/connection.ts";
 import { Election } from "../kube/lease.ts";
