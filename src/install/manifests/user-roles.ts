@@ -53,6 +53,9 @@ function operating(machines: MachineKind): V1PolicyRule[] {
     // "replace" deletes the record of a board that is to come back.
     rule(names.GROUP, ["retirements"], [...READ, "create", "delete"]),
     rule(names.GROUP, [HISTORY.plural], ["create"]),
+    // "rename" moves a pin to a new Host, and makes that Host's Machine.
+    rule(names.GROUP, ["hosts/status"], ["patch"]),
+    rule(groupOf(machines), [machines.plural], ["create"]),
     // "remove" takes the Machine API's finalizer off, and leaves an Event. The page shows a pool's Events.
     rule(groupOf(machines), [machines.plural], ["patch", "delete"]),
     rule("", ["events"], ["list", "watch", "create"]),

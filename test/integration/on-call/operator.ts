@@ -94,7 +94,7 @@ export function operatorSuite(scene: Scene): void {
         ["patch", "certificates.k8s.io", "certificatesigningrequests/approval"],
         ["create", "rbac.authorization.k8s.io", "rolebindings"],
         ["patch", "admissionregistration.k8s.io", "validatingadmissionpolicies"],
-        ...["rollcallconfigs", "hostpools", "hosts/status", "fleetsummaries"].map((kind) => [
+        ...["rollcallconfigs", "hostpools", "fleetsummaries"].map((kind) => [
           "patch",
           "rollcall.internal",
           kind,
