@@ -46,7 +46,7 @@ export function sshConfigCommand(): Command {
 }
 
 async function run(options: SshConfigOptions, running: Command): Promise<void> {
-  const kube = viewOf(running);
+  const kube = viewOf(running).withCachedLists();
   const [hosts, machines] = await Promise.all([
     kube.list(HOSTS, { labelSelector: options.selector }),
     listHostMachines(kube),

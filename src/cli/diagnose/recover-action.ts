@@ -46,7 +46,7 @@ export async function recover(options: RecoverOptions): Promise<void> {
   const kube = new Kube(new Transport(source, { log }));
   const controller = new Controller(source, { ...settings, leavesPools: true }, log, await machineKindOf(kube));
   // Loading here turns an unreachable cluster or a missing right into one line, where the controller would retry.
-  const loads = controller.caches.all().map((cache) => cache.load(kube));
+  const loads = controller.caches.all().map((cache) => cache.load(options.dryRun ? kube.withCachedLists() : kube));
   const loading = Promise.all([whoAmI(kube), kube.list(CSRS), ...loads]);
   const [by, csrs] = (await unlessAborted(loading, firstLook(options.timeout))) ?? noAnswer();
   if (options.dryRun) {

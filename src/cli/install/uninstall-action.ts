@@ -28,7 +28,7 @@ export async function uninstall(kube: Kube, options: ConfirmOptions): Promise<vo
     ({ kind, metadata }) => kind !== "CustomResourceDefinition" || !KEPT_CRDS.includes(metadata.name),
   );
   if (installed.length === 0) return print("Rollcall is not installed in this cluster.");
-  const hosts = (await kube.list(HOSTS).catch(ignoring(404))) ?? [];
+  const hosts = (await kube.withCachedLists().list(HOSTS).catch(ignoring(404))) ?? [];
   const machines = await machineKindOf(kube);
   const pools = installed.filter(({ kind }) => kind === "MachineConfig").map(poolOf);
   const plan = [

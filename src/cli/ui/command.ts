@@ -17,5 +17,7 @@ export function command(usage: string, description: string, examples: readonly s
 /** A client for the cluster that `--kubeconfig` and `--context` name, before or after the command. */
 export function clusterOf(running: Command): Kube {
   const log = { warn: (message: string, fields?: Fields) => warn([`${message}: ${fields?.["error"]}`]) };
-  return new Kube(new Transport(kubeconfigSource(running.optsWithGlobals<ClusterOptions>()), { log }));
+  const options = running.optsWithGlobals<ClusterOptions & { dryRun?: boolean }>();
+  const kube = new Kube(new Transport(kubeconfigSource(options), { log }));
+  return options.dryRun ? kube.withCachedLists() : kube;
 }

@@ -4,6 +4,7 @@ import type { Host } from "../../api/host.ts";
 import { quote } from "../../api/reasons.ts";
 import { FOREIGN_APPROVAL, pruneHistory } from "../../history/prune.ts";
 import { recordHistory } from "../../history/record.ts";
+import { checkMetal3 } from "../../host/metal3.ts";
 import { ownerOf } from "../../host/names.ts";
 import { recordedPin } from "../../host/pin.ts";
 import { Throttle } from "../../runtime/throttle.ts";
@@ -21,6 +22,7 @@ export function reconcileHistory(ctx: Context): void {
     const csr = caches.csrs.get(name);
     // Without the admission policies this is a controller for annotated Machines, whose approver is always another.
     if (csr?.certifiedNode === undefined || caches.revocations.size === 0) return;
+    if (checkMetal3(csr.certifiedNode, fleet) !== undefined) return;
     if (!throttle.take()) return approvals.addAfter(name, throttle.waitMs());
     const { certifiedNode, metadata, spec } = csr;
     const detail = `CSR ${quote(name)} of ${spec.username} got a certificate for ${certifiedNode}, with the reason ${quote(approvalReason(csr))}`;
