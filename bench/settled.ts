@@ -176,16 +176,26 @@ async function commands(lab: Rollcall, size: number): Promise<Figure[]> {
     inventory,
     ["name,serial,role,rack", ...range(size).map((n) => `h${n},SN${n},${roleOf(n)},r${n >> 5}`)].join("\n"),
   );
+  const addressed = join(lab.cluster.dir, "addressed.csv");
+  await writeFile(
+    addressed,
+    ["name,serial,role,addresses", ...range(size).map((n) => `h${n},SN${n},${roleOf(n)},${addressOf(n)}`)].join("\n"),
+  );
   const lines = [
     "hosts",
     "hosts -o json",
+    "hosts -o wide",
+    "hosts -o csv",
     "explain h4",
+    "explain SN4",
+    "rename h4 renamed --force --dry-run",
     "doctor",
     "wait",
     "approve h4",
     "block h4 --undo",
     "ssh-config",
     "haproxy-config",
+    "haproxy-config --inventory ADDRESSED",
     "replace h4 --force --dry-run",
     "remove h4 --force --dry-run",
     "recover --dry-run",
@@ -198,7 +208,9 @@ async function commands(lab: Rollcall, size: number): Promise<Figure[]> {
   ];
   const figures: Figure[] = [];
   for (const line of lines) {
-    const args = line.split(" ").map((word) => ({ FILE: inventory, DIR: lab.cluster.dir })[word] ?? word);
+    const args = line
+      .split(" ")
+      .map((word) => ({ FILE: inventory, ADDRESSED: addressed, DIR: lab.cluster.dir })[word] ?? word);
     async function run(): Promise<void> {
       const { exitCode, stdout, stderr } = await lab.cli(...args);
       assert.equal(exitCode, 0, `${line}: ${stderr}${stdout.slice(-2000)}`);

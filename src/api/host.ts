@@ -8,11 +8,11 @@ import { MAX_SERIAL_LENGTH, parseSerial, parseUuid } from "./hardware.ts";
 import { API_VERSION, FORBIDDEN_HOST_NAMES } from "./names.ts";
 import type { KubeObject, MachineSpec, Taint } from "./objects.ts";
 import { clusterScoped } from "./resources.ts";
+import { Role, ROLE_FORMS } from "./role.ts";
 
 export const HOSTS = clusterScoped<Host>(API_VERSION, "Host");
 
-export const ROLES = ["Worker", "Infra", "APIServer", "ControlPlane", "Bastion"] as const;
-export type HostRole = (typeof ROLES)[number];
+export { type HostRole, ROLES } from "./role.ts";
 
 export const PROOFS = ["Secret", "Key", "TPM", "Serial", "UUID", "MAC"] as const;
 export type Proof = (typeof PROOFS)[number];
@@ -51,7 +51,14 @@ export function canonicalMatch({ serial, uuid, mac, ...exact }: Match = {}): Mat
 }
 
 /** Why something no longer counts as a host. Release 0.1.0 did not always record that. */
-export const RETIREMENT_CAUSES = ["Removed", "Replaced", "KeyLost", "HardwareChanged", "Unrecorded"] as const;
+export const RETIREMENT_CAUSES = [
+  "Removed",
+  "Replaced",
+  "Renamed",
+  "KeyLost",
+  "HardwareChanged",
+  "Unrecorded",
+] as const;
 export type RetirementCause = (typeof RETIREMENT_CAUSES)[number];
 
 const HardwareDigests = described(
@@ -125,10 +132,19 @@ export const CutOff = v.object({
 });
 export type CutOff = v.InferOutput<typeof CutOff>;
 
+const Renaming = v.object({
+  id: described("Tells this rename from earlier ones.", text(64)),
+  from: described("The old Host.", text(253)),
+  to: described("The new Host.", text(253)),
+  nodeName: described("The node name to retire.", text(253)),
+  nodeUID: v.optional(described("The UID of the old Node.", text(64))),
+});
+export type Renaming = v.InferOutput<typeof Renaming>;
+
 export const HostSpec = v.object({
   match: v.optional(described("How the host is recognised. Every field that is given must agree.", Match)),
   addresses: v.optional(described("The host's only IP addresses, which no other host may have.", ListedAddresses)),
-  role: v.optional(described("Gives the Node its role label. A Bastion gets no Node.", v.picklist(ROLES))),
+  role: v.optional(described(`Gives the Node its role label: ${ROLE_FORMS}. A Bastion gets no Node.`, Role)),
   nodeLabels: v.optional(described("Labels for the Node.", Labels)),
   taints: v.optional(described("Taints for the Node.", Taints)),
   bmc: v.optional(described("The host's BMC, for power and fencing.", Bmc)),
@@ -138,6 +154,7 @@ export const HostSpec = v.object({
   approval: v.optional(described('Set by "rollcall approve".', Approval)),
   claimApproval: v.optional(described('Set by "rollcall approve", for a new domain or address.', ClaimApproval)),
   replacement: v.optional(described('Set by "rollcall replace".', Replacement)),
+  renaming: v.optional(described('Set by "rollcall rename", until it has finished.', Renaming)),
   retired: v.optional(
     described(
       "What a command has retired. The controller copies each entry to Retirements, and the next command drops it.",

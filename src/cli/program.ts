@@ -11,6 +11,7 @@ import { blockCommand } from "./hosts/block.ts";
 import { historyCommand } from "./hosts/history.ts";
 import { hostsCommand } from "./hosts/hosts.ts";
 import { removeCommand } from "./hosts/remove.ts";
+import { renameCommand } from "./hosts/rename.ts";
 import { replaceCommand } from "./hosts/replace.ts";
 import { waitCommand } from "./hosts/wait.ts";
 import { controllerCommand } from "./install/controller.ts";
@@ -41,6 +42,7 @@ const GROUPS: Readonly<Record<string, readonly Command[]>> = {
     approveCommand(),
     replaceCommand(),
     blockCommand(),
+    renameCommand(),
     removeCommand(),
     powerCommand(),
     historyCommand(),

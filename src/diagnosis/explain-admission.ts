@@ -13,18 +13,15 @@ import {
   proofsIn,
 } from "../host/proofs.ts";
 import { checkStaleNode } from "../host/stale-node.ts";
-import { blockOf, hasExpired, isBlocked, openReplacement, pinOf, stateOf, type Target } from "../host/state.ts";
+import { blockOf, hasExpired, isBlocked, openReplacement, pinOf, stateOf } from "../host/state.ts";
 import { type Asking, describeAsking, TO_OPEN_REQUESTS } from "../registration/admission/asking.ts";
 import { shellWord } from "../text/shell-word.ts";
 import { blocked, type Finding, passed } from "./findings.ts";
+import { nearMiss, type Surroundings } from "./near-miss.ts";
 
-export interface AdmissionCase extends Target {
+export interface AdmissionCase extends Surroundings {
   /** Those that ask for this name or with its key, newest first. */
   readonly asking: readonly Asking[];
-  /** One that has this Host's serial and asks for another name. */
-  readonly misnamed: Asking | undefined;
-  /** Where there is no Host: one that waits, under another name, for the serial of the host that asks. */
-  readonly listedAs: string | undefined;
   readonly policy: Policy;
   readonly now: Date;
 }
@@ -103,16 +100,13 @@ function staleFinding(seen: AdmissionCase): Finding | undefined {
 }
 
 function refusedFinding(asking: Asking, seen: AdmissionCase): Finding {
-  const { listedAs } = seen;
+  const slip = nearMiss(asking, seen);
   const refusal = asking.refusal ?? refuse("AwaitingController");
   const approve = `rollcall approve NAME --fingerprint ${asking.keyFingerprint}`;
   const because = (cause: string): Refusal => ({ ...refusal, message: `${refusal.message}: ${cause}` });
   switch (refusal.reason) {
     case "NotListed":
-      if (listedAs !== undefined) {
-        const rename = `on the host: hostnamectl set-hostname ${listedAs}`;
-        return blocked("admission", because(`its serial is listed as ${listedAs}`), rename);
-      }
+      if (slip !== undefined) return blocked("admission", because(slip.cause), slip.remedy);
       return blocked("admission", because(whyNotListed(asking, seen)), approve);
     case "DuplicateSerial":
     case "DuplicateTPM":

@@ -41,7 +41,7 @@ function isRecent(time: string, now: Date): boolean {
   return now.getTime() - Date.parse(time) < CUT_OFF_LASTS_MS;
 }
 
-/** When a host that had this node name was last removed or replaced, if its certificates could still be valid. */
+/** When a host that had this node name was last removed, replaced or renamed, if its certificates could still be valid. */
 export function retiredAt(
   nodeName: string,
   { retirements }: Pick<Target, "retirements">,
@@ -51,7 +51,7 @@ export function retiredAt(
   // A host may have had a certificate and no Node, and then only its key has a record with the later date.
   const all = [...hosts].flatMap((host) => retirements.find(`host:${host}`));
   const times = all.flatMap(({ metadata, spec: { cause, at } }) => {
-    if (cause !== "Removed" && cause !== "Replaced") return [];
+    if (cause !== "Removed" && cause !== "Replaced" && cause !== "Renamed") return [];
     return at ?? (retirements.isRecorded(metadata.name) ? [] : timestamp(now));
   });
   const latest = times.toSorted().at(-1);

@@ -12,7 +12,16 @@ export function isListed(host: Host): boolean {
   const { annotations = {} } = host.metadata;
   if (SIGNS_OF_A_FILE.some((key) => key in annotations)) return true;
   if (ANNOTATIONS.unlisted in annotations) return false;
-  const { blocked, cutOff, approval, replacement, retired, ...listing } = host.spec ?? {};
+  const {
+    blocked,
+    cutOff,
+    approval,
+    claimApproval: _,
+    renaming: __,
+    replacement,
+    retired,
+    ...listing
+  } = host.spec ?? {};
   // Release 0.1.0 marked neither kind. What it made by itself has nothing but a decision or a pin.
   const isBare = Object.values(listing).every((value) => value === undefined);
   return !isBare || (blocked ?? cutOff ?? approval ?? replacement ?? retired ?? recordedPin(host)) === undefined;

@@ -21,6 +21,15 @@ export async function makeWrite(kube: Kube, machines: MachineKind, write: Write,
       return operation.switchPower(kube, write);
     case "record":
       return recordHistory(kube, write.deed);
+    case "create": {
+      const namespace = write.kind === "Machine" ? machines.namespace : undefined;
+      const object = { ...write.object, metadata: { ...write.object.metadata, namespace } };
+      return void (await kube.create(resourceFor(write.kind, machines), object));
+    }
+    case "amend": {
+      const { name, spec, status } = write;
+      return void (await kube.patch(HOSTS, { name }, { spec, status }, { subresource: status && "status" }));
+    }
     case "retire":
       await kube.create(RETIREMENTS, write.retirement).catch(ignoring(409));
       return;

@@ -59,6 +59,7 @@ export const HOST: Allowed<Host> = {
     approval: { keyFingerprint: true, keepNode: true, by: true },
     claimApproval: { domain: true, at: true, by: true },
     replacement: { id: true, expiresAt: true, tpm: true, nodeName: true, nodeUID: true, by: true },
+    renaming: { id: true, from: true, to: true, nodeName: true, nodeUID: true },
     retired: RETIRED,
   },
   status: {

@@ -11,10 +11,10 @@ afterAll(() => lab?.stop());
 test("lists Hosts in natural order, with those that are refused", async () => {
   await lab.phase("w10", "Listed");
   expect(cellsOf((await lab.cli("hosts")).stdout)).toEqual([
-    ["NAME", "STATE", "ROLE", "NODE", "ADDRESSES", "ADMITTED", "REASON"],
-    ["w2", "Joined", "Infra", "w2.example.test", "10.1.9.2", "Serial", "-"],
-    ["w10", "Listed", "-", "-", "-", "-", "NeverHeardFrom"],
-    ["x9", "Unlisted", "-", "-", "10.1.9.9", "-", "NotListed"],
+    ["NAME", "STATE", "ROLE", "NODE", "ADDRESSES", "ADMITTED", "REASON", "READY"],
+    ["w2", "Joined", "Infra", "w2.example.test", "10.1.9.2", "Serial", "-", "Ready"],
+    ["w10", "Listed", "-", "-", "-", "-", "NeverHeardFrom", "-"],
+    ["x9", "Unlisted", "-", "-", "10.1.9.9", "-", "NotListed", "-"],
   ]);
 });
 

@@ -1,4 +1,6 @@
 import { expect, test } from "vitest";
+import { reportedHardware } from "../../src/diagnosis/hardware.ts";
+import { isOneSlipApart } from "../../src/diagnosis/near-miss.ts";
 import { withAnswers } from "../../src/fleet/cluster-addresses.ts";
 import { checkPace } from "../../src/host/claims.ts";
 
@@ -24,4 +26,17 @@ test("new addresses count for a day, and an approval from before the last one do
   };
   expect([reason(24), reason(25)]).toEqual(["TooManyAddresses", undefined]);
   expect([reason(7, 0.5), reason(7, 1), reason(7, 6)]).toEqual(["TooManyAddresses", "TooManyAddresses", undefined]);
+});
+
+test("one slip is a changed, added, missing or exchanged character", () => {
+  const near = ["7QX4IK3", "7QX41K", "7QXX41K3", "7XQ41K3", "8QX41K3"];
+  const far = ["7QX41K3", "7QX52K3", "7QX41", "3K14XQ7", ""];
+  expect([...near, ...far].filter((serial) => isOneSlipApart(serial, "7QX41K3"))).toEqual(near);
+});
+
+test("a hardware report keeps the fields that make sense", () => {
+  const read = (text) =>
+    reportedHardware({ metadata: { name: "w", annotations: { "rollcall.internal/inventory": text } } });
+  expect(["", "null", "[1]", "{"].map(read)).toEqual([{}, {}, {}, {}]);
+  expect(read('{"vendor":{"a":1},"model":"X","memoryBytes":1e999}')).toEqual({ model: "X" });
 });

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { ROLES } from "../../src/api/host.ts";
+import { ROLES } from "../../src/api/role.ts";
 import { designNode, labelRefusal } from "../../src/registration/node/labels.ts";
 import { OWNED, taintsOf } from "../lab/cluster/annotated.ts";
 import type { Json } from "../lab/cluster/client.ts";

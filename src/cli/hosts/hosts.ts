@@ -1,11 +1,12 @@
 import { type Command, InvalidArgumentError } from "commander";
-import { LABELS } from "../../api/names.ts";
+import { InputError } from "../../api/input-error.ts";
+import { readDetails } from "../../diagnosis/read/host-details.ts";
 import { HostRows } from "../../diagnosis/read/host-rows.ts";
 import { type HostRow, STATES } from "../../diagnosis/rows.ts";
-import { recordedPin } from "../../host/pin.ts";
-import { formatDuration } from "../../runtime/duration.ts";
 import { stopSignal } from "../../runtime/exit.ts";
 import { outputLost } from "../../runtime/output.ts";
+import { printable } from "../../runtime/text.ts";
+import { csvText } from "../../text/csv.ts";
 import { command } from "../ui/command.ts";
 import { listOf } from "../ui/options.ts";
 import {
@@ -16,60 +17,30 @@ import {
   printLines,
   remark,
   table,
+  warn,
   warnOfOutage,
 } from "../ui/terminal.ts";
 import { viewOf } from "../ui/view.ts";
+import { ASSET_COLUMNS, columnsFor } from "./host-columns.ts";
 
 interface HostsOptions {
   readonly selector?: string;
   readonly state?: readonly HostRow["state"][];
-  readonly output?: "wide" | DataFormat;
+  readonly output?: "wide" | "csv" | DataFormat;
   readonly watch?: boolean;
 }
-
-type Columns = Readonly<Record<string, (row: HostRow) => string | undefined>>;
-
-const COLUMNS: Columns = {
-  NAME: ({ name }) => name,
-  STATE: ({ state }) => state,
-  ROLE: ({ host }) => host?.spec?.role,
-  NODE: ({ host }) => host?.status?.nodeName,
-  ADDRESSES: ({ host, request }) => host?.status?.addresses?.join(",") ?? request?.status?.address,
-  ADMITTED: ({ host }) => recordedPin(host)?.admittedBy.replace("Adoption", "Adopted"),
-  REASON: ({ reason }) => reason,
-};
-
-const POOL_COLUMN: Columns = {
-  POOL: ({ host }) => {
-    const pool = host?.status?.pool;
-    return pool && `${pool.name}/${pool.role}/${pool.state}`;
-  },
-};
-
-const MANAGER_COLUMN: Columns = { "MANAGED-BY": ({ host }) => host?.status?.managedBy };
-
-const WIDE_COLUMNS: Columns = {
-  RACK: ({ host }) => host?.metadata.labels?.[LABELS.rack],
-  "CHECK-IN": ({ host }) =>
-    host?.status?.lastCheckIn && formatDuration(Date.now() - Date.parse(host.status.lastCheckIn)),
-  "PROVED-BY": ({ host }) => {
-    const pin = recordedPin(host);
-    return pin && (pin.tpm === undefined ? "Key" : "Key+TPM");
-  },
-  KEY: ({ host, request }) => recordedPin(host)?.keyFingerprint ?? request?.status?.keyFingerprint,
-  MESSAGE: ({ message }) => message,
-};
 
 export function hostsCommand(): Command {
   return command("hosts", "List the hosts, with those that ask and are refused", [
     "rollcall hosts",
     "rollcall hosts --state Unlisted -o wide",
+    "rollcall hosts -o csv > assets.csv",
     "rollcall hosts -l rollcall.internal/rack=r7 --watch",
   ])
     .option("-l, --selector <selector>", "only Hosts with these labels")
     .option("--state <states>", `only hosts in these states: ${STATES.join(", ")}`, listOf(state))
     .option("-w, --watch", "go on, and print each host again when it changes")
-    .addOption(outputOption("wide", "json", "yaml"))
+    .addOption(outputOption("wide", "csv", "json", "yaml"))
     .action(run);
 }
 
@@ -80,20 +51,31 @@ function state(text: string): HostRow["state"] {
 }
 
 async function run({ selector, state: states, output, watch }: HostsOptions, running: Command): Promise<void> {
-  const source = new HostRows(viewOf(running).withCachedLists(), selector);
+  if (watch && output === "csv") throw new InputError("--watch cannot be used with -o csv");
+  const kube = viewOf(running).withCachedLists();
+  const source = new HostRows(kube, selector);
   const chosen = (rows: readonly HostRow[]) => rows.filter((row) => states?.includes(row.state) ?? true);
-  const rows = chosen(await source.load());
-  const hasPools = rows.some(({ host }) => host?.status?.pool !== undefined);
-  const hasManagers = rows.some(({ host }) => host?.status?.managedBy !== undefined);
-  const columns = {
-    ...COLUMNS,
-    ...(hasManagers && MANAGER_COLUMN),
-    ...(hasPools && POOL_COLUMN),
-    ...(output === "wide" && WIDE_COLUMNS),
-  };
-  const cells = (row: HostRow) => Object.values(columns).map((cell) => cell(row) ?? "-");
+  const format = output === "json" || output === "yaml" ? output : undefined;
+  const loading = source.load().then(chosen);
+  const readiness = format !== undefined ? "none" : watch ? "followed" : "once";
+  const wanted = { readiness, hardware: output === "wide" || output === "csv" } as const;
+  const [rows, details] = await Promise.all([loading, readDetails(kube, loading, wanted)]);
+  const unread = [...(source.lacksRequests ? ["JoinRequests, so hosts that ask are left out"] : []), ...details.unread];
+  warn(unread.map((what) => `you may not list ${what}`));
+  if (output === "csv") {
+    const values = rows.map((row) =>
+      Object.values(ASSET_COLUMNS).map((cell) => withoutSeparators(cell(row, details) ?? "")),
+    );
+    return printLines(
+      csvText([Object.keys(ASSET_COLUMNS), ...values])
+        .trimEnd()
+        .split("\n"),
+    );
+  }
+
+  const columns = columnsFor(rows, output === "wide");
+  const cells = (row: HostRow) => Object.values(columns).map((cell) => cell(row, details) ?? "-");
   const head = [Object.keys(columns), ...rows.map(cells)];
-  const format = output === "wide" ? undefined : output;
 
   if (format !== undefined) printData(asList(rows), format);
   else if (rows.length > 0 || watch) printLines(table(head));
@@ -101,7 +83,11 @@ async function run({ selector, state: states, output, watch }: HostsOptions, run
   if (!watch) return;
 
   const shown = new Map(rows.map((row) => [row.name, cells(row).join()]));
-  for await (const latest of source.follow(AbortSignal.any([stopSignal(), outputLost]), warnOfOutage)) {
+  for await (const latest of source.follow(
+    AbortSignal.any([stopSignal(), outputLost]),
+    warnOfOutage,
+    details.followed,
+  )) {
     const changed = chosen(latest).filter((row) => shown.get(row.name) !== cells(row).join());
     for (const row of changed) shown.set(row.name, cells(row).join());
     if (changed.length === 0) continue;
@@ -124,4 +110,9 @@ function asList(rows: readonly HostRow[]): object {
       : [];
   });
   return { apiVersion: "v1", kind: "List", items, refused };
+}
+
+/** A spreadsheet that splits at another separator ignores our quotes, and would start a cell inside a host's text. */
+function withoutSeparators(text: string): string {
+  return printable(text).replace(/[;|]/g, " ");
 }

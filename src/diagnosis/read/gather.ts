@@ -52,16 +52,19 @@ export async function gather(kube: Kube, found: Found): Promise<Case> {
   };
 }
 
-async function findListing(kube: Kube, { host, asking }: Found): Promise<string | undefined> {
-  const serial = host === undefined ? asking[0]?.hardware.serial : undefined;
-  if (serial === undefined) return undefined;
+async function findListing(kube: Kube, found: Found): Promise<string | undefined> {
+  const [newest] = found.asking;
+  const serial =
+    found.host === undefined || newest?.refusal?.reason === "NotListed" ? newest?.hardware.serial : undefined;
+  if (serial === undefined || serial === awaitedSerial(found)) return undefined;
   const hosts = await kube.list(HOSTS);
   return hosts.find((other) => awaitedSerial({ host: other }) === serial)?.metadata.name;
 }
 
 async function findMisnamed(kube: Kube, found: Found): Promise<Asking | undefined> {
   const { asking, requests } = found;
-  const serial = asking.length === 0 ? awaitedSerial(found) : undefined;
+  const awaited = awaitedSerial(found);
+  const serial = asking.some(({ hardware }) => hardware.serial === awaited) ? undefined : awaited;
   return serial === undefined
     ? undefined
     : (await new RequestReader(kube).unadmitted(requests)).find(({ hardware }) => hardware.serial === serial);

@@ -2,6 +2,7 @@
 import { type Host, HOSTS } from "../../api/host.ts";
 import { JOIN_REQUESTS } from "../../api/join-request.ts";
 import { NAMESPACE } from "../../api/names.ts";
+import type { KubeObject } from "../../api/objects.ts";
 import { Cache } from "../../kube/cache.ts";
 import type { Kube } from "../../kube/client.ts";
 import { sleep } from "../../runtime/backoff.ts";
@@ -12,13 +13,18 @@ const REDRAW_MS = 200;
 export class HostRows {
   readonly #kube: Kube;
   readonly #hosts: Cache<Host>;
-  readonly #requests = new Cache(JOIN_REQUESTS, { namespace: NAMESPACE });
+  readonly #requests = new Cache(JOIN_REQUESTS, { namespace: NAMESPACE, mayBeRefused: true });
   readonly #isSelection: boolean;
 
   constructor(kube: Kube, labelSelector: string | undefined) {
     this.#kube = kube;
     this.#hosts = new Cache(HOSTS, { labelSelector });
     this.#isSelection = labelSelector !== undefined;
+  }
+
+  /** After `load`: whether hosts that ask are left out, because the user may not list their requests. */
+  get lacksRequests(): boolean {
+    return this.#requests.refused;
   }
 
   async load(): Promise<HostRow[]> {
@@ -30,13 +36,17 @@ export class HostRows {
   }
 
   /** After `load`: gives the rows whenever they may have changed, until the signal aborts or the caller stops. */
-  async *follow(stop: AbortSignal, onOutage: (cause: string) => void): AsyncGenerator<HostRow[]> {
+  async *follow(
+    stop: AbortSignal,
+    onOutage: (cause: string) => void,
+    also: readonly Cache<KubeObject>[] = [],
+  ): AsyncGenerator<HostRow[]> {
     const done = new AbortController();
     const signal = AbortSignal.any([stop, done.signal]);
     const warn = (_: string, fields?: Record<string, unknown>) => onOutage(String(fields?.["error"]));
     const log = { error: warn, warn, info: () => undefined };
     let hasChanged = false;
-    for (const cache of [this.#hosts, this.#requests]) {
+    for (const cache of [this.#hosts, this.#requests, ...also]) {
       cache.onChange(() => (hasChanged = true));
       void cache.run({ kube: this.#kube, log, signal, timeoutSeconds: 60, onFreshness: () => undefined });
     }

@@ -1,4 +1,4 @@
-import { addressesOfType, type KubeObject } from "../../api/objects.ts";
+import { addressesOfType, isReady, type KubeObject } from "../../api/objects.ts";
 import type { Resource } from "../../api/resources.ts";
 import { hasStatus } from "../../kube/api-error.ts";
 import { type Kube, pathOf } from "../../kube/client.ts";
@@ -17,6 +17,7 @@ export async function tableOf(
     // These are the only columns that are read.
     return (await kube.list(resource, { labelSelector })).map((object) => ({
       Name: object.metadata.name,
+      Status: isReady(object) ? "Ready" : "NotReady",
       "Internal-IP": addressesOfType(object, "InternalIP")[0],
     }));
   }

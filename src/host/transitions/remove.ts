@@ -1,3 +1,4 @@
+import type { KubeObject } from "../../api/objects.ts";
 import { nameToCutOff } from "../cut-off.ts";
 import { publicSerialOf } from "../public-serial.ts";
 import { dated, retirementsOf } from "../retirement.ts";
@@ -17,6 +18,7 @@ import {
   retiringDetail,
   retiringSteps,
   type Transition,
+  type Write,
 } from "./transition.ts";
 
 /** The Machine API's controller would take this off, and it does not run on the platforms where Machines are ours. */
@@ -39,20 +41,10 @@ export function planRemoval(target: Target, request: Author & { readonly force?:
     nodeUID: node?.metadata.uid,
   });
   const retirements = [...storedOnHost(host), ...storedOnMachine(machine), ...retirementsOf(name, entry)];
-  const finalizers = machine?.metadata.finalizers ?? [];
-  const kept = finalizers.filter((finalizer) => finalizer !== MACHINE_FINALIZER);
   // The Host goes last, so that a run which was cut short can be repeated.
-  const deletions = [
-    node && ({ do: "delete", kind: "Node", object: node } as const),
-    machine &&
-      ({
-        do: "delete",
-        kind: "Machine",
-        object: machine,
-        finalizers: kept.length < finalizers.length ? kept : undefined,
-      } as const),
-    host && ({ do: "delete", kind: "Host", object: host } as const),
-  ].filter((write) => write !== undefined);
+  const deletions = [deletionOf("Node", node), deletionOf("Machine", machine), deletionOf("Host", host)].filter(
+    (write) => write !== undefined,
+  );
   return {
     ok: true,
     writes: [
@@ -69,4 +61,12 @@ export function planRemoval(target: Target, request: Author & { readonly force?:
     ],
     notes: nodeName === undefined ? [] : etcdNotes(target),
   };
+}
+
+type Deletion = Extract<Write, { do: "delete" }>;
+
+export function deletionOf(kind: Deletion["kind"], object: KubeObject | undefined): Deletion | undefined {
+  const finalizers = object?.metadata.finalizers ?? [];
+  const kept = finalizers.filter((finalizer) => finalizer !== MACHINE_FINALIZER);
+  return object && { do: "delete", kind, object, ...(kept.length < finalizers.length && { finalizers: kept }) };
 }

@@ -174,7 +174,7 @@ function serialDoubts(name: string, old: string | undefined, expected: string | 
   ];
 }
 
-function templateOf({ metadata, spec }: Machine): MachineTemplate {
+export function templateOf({ metadata, spec }: Machine): MachineTemplate {
   const ofOldHost: string[] = [...OLD_HOSTS_ANNOTATIONS, ANNOTATIONS.host, ANNOTATIONS.pin];
   const annotations = Object.entries(metadata.annotations ?? {}).filter(([key]) => !ofOldHost.includes(key));
   return { labels: metadata.labels, annotations: Object.fromEntries(annotations), spec };

@@ -1,8 +1,8 @@
 /** What an operator's command does to a host. Each transition is pure, and gives a refusal or a list of writes. */
 import type { Bmc } from "../../api/bmc.ts";
 import type { HistorySpec } from "../../api/history.ts";
-import type { Host, HostSpec, Match, RetiredEntry, RetirementCause } from "../../api/host.ts";
-import { isReady, type KubeObject, timestamp } from "../../api/objects.ts";
+import type { Host, HostSpec, HostStatus, Match, RetiredEntry, RetirementCause } from "../../api/host.ts";
+import { isReady, type KubeObject, type Machine, timestamp } from "../../api/objects.ts";
 import type { Retirement } from "../../api/retirement.ts";
 import { newHost } from "../copy.ts";
 import { identityOf, listedMatch } from "../proofs.ts";
@@ -44,7 +44,13 @@ export interface PowerWrite {
 export type Write =
   | Decision
   | PowerWrite
-  | { readonly do: "record"; readonly deed: Pick<HistorySpec, "host" | "action" | "detail" | "formerName"> }
+  | {
+      readonly do: "record";
+      readonly deed: Pick<HistorySpec, "host" | "action" | "detail" | "formerName"> & { readonly once?: string };
+    }
+  | { readonly do: "create"; readonly kind: "Host" | "Machine"; readonly object: Host | Machine }
+  /** A merge patch, with no condition, of a Host that this plan has made. */
+  | { readonly do: "amend"; readonly name: string; readonly spec?: object; readonly status?: HostStatus }
   | { readonly do: "retire"; readonly retirement: Retirement }
   /** `finalizers` are those that the object keeps, if it is to lose any. */
   | {

@@ -76,7 +76,8 @@ function machinesMatching(node: Node, fleet: Fleet, planned?: Machine): Machine[
 
 /** A nodeRef is never cleared, so several may name one Node. A Host's Machine wins, then one that still matches. */
 export function machineOfNode(node: Node, fleet: Fleet): Machine | undefined {
-  const linked = fleet.machinesLinkedTo(node.metadata.name).filter((machine) => linkedNode(machine, fleet) === node);
+  const { name, uid } = node.metadata;
+  const linked = fleet.machinesLinkedTo(name).filter(({ status }) => status?.nodeRef?.uid === uid);
   if (linked.length <= 1) return linked[0];
   const matching = machinesMatching(node, fleet);
   return (

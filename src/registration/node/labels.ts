@@ -1,9 +1,10 @@
 /** The labels and taints that a Node should have. Every source is an administrator's; none is the host's. */
 import * as v from "valibot";
 import { LabelKey, LabelValue, Taint as TaintSchema } from "../../api/fields.ts";
-import { type Host, type HostRole, ROLES } from "../../api/host.ts";
+import type { Host } from "../../api/host.ts";
 import { isArbiter, isControlPlane, type Machine, type Node, type Taint } from "../../api/objects.ts";
 import { quote, type Refusal, refuse } from "../../api/reasons.ts";
+import { type BuiltInRole, customRoleLabel, type HostRole, isRole, ROLE_FORMS } from "../../api/role.ts";
 import type { Policy } from "../../fleet/policy.ts";
 import { isProvedMaster } from "../../host/role.ts";
 import { ownedKeys, without } from "./owned-keys.ts";
@@ -50,7 +51,7 @@ export interface LabelInputs {
 const WORKER = "node-role.kubernetes.io/worker";
 const NOT_BALANCED = "node.kubernetes.io/exclude-from-external-load-balancers";
 
-const ROLE_LABELS: Readonly<Record<HostRole, Readonly<Record<string, string>>>> = {
+const ROLE_LABELS: Readonly<Record<BuiltInRole, Readonly<Record<string, string>>>> = {
   Worker: { [WORKER]: "" },
   Infra: { "node-role.kubernetes.io/infra": "" },
   APIServer: { "node-role.kubernetes.io/api-server": "" },
@@ -58,14 +59,19 @@ const ROLE_LABELS: Readonly<Record<HostRole, Readonly<Record<string, string>>>> 
   Bastion: {},
 };
 
+function roleLabels(role: HostRole): Readonly<Record<string, string>> {
+  const custom = customRoleLabel(role);
+  return custom === undefined ? ROLE_LABELS[role as BuiltInRole] : { [custom]: "" };
+}
+
 export function taintId({ key, effect }: Taint): string {
   return `${key}:${effect}`;
 }
 
 export function designNode({ node, machine, host, pool, policy, kept = [] }: LabelInputs): NodeDesign {
   const role = host?.spec?.role;
-  if (role !== undefined && !ROLES.includes(role)) {
-    throw new Error(`Host ${host?.metadata.name} has the role ${quote(role)}: expected one of ${ROLES.join(", ")}`);
+  if (role !== undefined && !isRole(role)) {
+    throw new Error(`Host ${host?.metadata.name} has the role ${quote(role)}: expected one of ${ROLE_FORMS}`);
   }
   if (role === "Bastion") return merge([], node);
 
@@ -74,7 +80,7 @@ export function designNode({ node, machine, host, pool, policy, kept = [] }: Lab
     pool,
     // With the control plane's label, an arbiter would be taken for a node that runs the API server.
     role && !(role === "ControlPlane" && isArbiter(node))
-      ? { kind: "role", name: `role ${role}`, labels: ROLE_LABELS[role] }
+      ? { kind: "role", name: `role ${role}`, labels: roleLabels(role) }
       : undefined,
     { kind: "host", name: "the Host", labels: host?.spec?.nodeLabels, taints: host?.spec?.taints },
     {

@@ -1,0 +1,10 @@
+import { stringify } from "csv-stringify/sync";
+
+/** A spreadsheet that opens this takes no cell for a formula. */
+export function csvText(rows: readonly (readonly (string | undefined)[])[]): string {
+  return stringify([...rows], {
+    // Where the list separator is not a comma, an unquoted one would start a new cell.
+    quoted_match: /[;\t|]/,
+    cast: { string: (text) => (/^\s*[-=+@'＝＋－＠]|^[\t\r]/.test(text) ? `'${text}` : text) },
+  });
+}
