@@ -15,7 +15,8 @@ export async function search(kube: Kube, text: string): Promise<Found & { readon
   const [named] = parseDnsName(text) === undefined ? [] : await lookUp(kube, [text]);
   // Anyone can ask under a name that reads as another host's serial or address, so what is listed comes first.
   if ((named?.host ?? named?.machine ?? named?.node) !== undefined) return named as Found;
-  let hits = hostsWith(text, await kube.withCachedLists().list(HOSTS));
+  const cached = kube.withCachedLists();
+  let hits = hostsWith(text, await cached.list(HOSTS));
   if (hits.length === 0 && named !== undefined && isKnown(named)) return named;
   if (hits.length === 0) {
     const requests = named?.requests ?? (await kube.list(JOIN_REQUESTS, { namespace: NAMESPACE }));
@@ -23,7 +24,7 @@ export async function search(kube: Kube, text: string): Promise<Found & { readon
   }
   const [hit, ...others] = hits;
   if (hit === undefined) {
-    const marks = kube instanceof SummaryKube && kube.isSummary ? "name, address" : "name, serial, address, MAC";
+    const marks = cached instanceof SummaryKube && cached.isSummary ? "name, address" : "name, serial, address, MAC";
     throw new InputError(`never heard from ${text}, and no Host has it as its ${marks} or key: see "rollcall hosts"`);
   }
   if (others.length > 0) {

@@ -110,7 +110,8 @@ function successorWrites(old: Target, next: Target, renaming: Renaming): (Write 
   if (old.host === undefined || pin === undefined) return [];
   const { name } = next;
   const { labels, annotations, spec } = old.machine ? templateOf(old.machine) : {};
-  const status = { ...pin, nodeName: undefined, replacementID: undefined, identity: identityOf(old) };
+  // The admission is in the history under the old name.
+  const status = { ...pin, nodeName: undefined, replacementID: undefined, identity: identityOf(old), inHistory: true };
   return [
     next.host === undefined && { do: "create", kind: "Host", object: successorOf(old.host, old, renaming) },
     next.machine === undefined && {

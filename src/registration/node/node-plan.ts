@@ -30,7 +30,12 @@ export function planNode(node: Node, fleet: Fleet): NodePlan | undefined {
   const machine = linked ?? unlinkedMachine(node, fleet);
   if (machine === undefined || checkMetal3(node.metadata.name, fleet)) return undefined;
   const design = designFor(node, machine, fleet);
-  const successor = isSuccessor(node, stateOfMachine(machine, fleet), fleet.retirements);
+  // Only a link shows that a Node is the new host's.
+  const successor = isSuccessor(
+    node,
+    linked ? stateOfMachine(machine, fleet) : { state: "unlisted" },
+    fleet.retirements,
+  );
   const { labels = {}, annotations = {} } = node.metadata;
   const before = { metadata: { labels, annotations }, spec: { taints: node.spec?.taints ?? [] } };
   // OpenShift's own components would look for a Machine of their kind under this name.
@@ -44,12 +49,12 @@ export function planNode(node: Node, fleet: Fleet): NodePlan | undefined {
 function unlinkedMachine(node: Node, fleet: Fleet): Machine | undefined {
   const host = fleet.hostOfNode(node.metadata.name);
   const records = host && fleet.records(host.metadata.name);
-  if (records?.machine === undefined || checkStaleNode(node, records) !== undefined) return undefined;
+  if (records?.machine === undefined) return undefined;
   const [reported, validated] = [addressesOfType(node, "InternalIP"), addressesOfType(records.machine, "InternalIP")];
   // Otherwise the link is on its way, and one write will do for both.
   const isApart = !validated.some((address) => reported.includes(address));
   const isUnclaimed = validated.length === 0 && pinOf(stateOf(records))?.admittedBy === "Adoption";
-  return isApart && !isUnclaimed ? records.machine : undefined;
+  return isApart && !isUnclaimed && !checkStaleNode(node, records, reported.length > 0) ? records.machine : undefined;
 }
 
 /** A source that is missing or unknown takes nothing away: the loss of a role label could reboot the node. */
