@@ -157,7 +157,11 @@ test("platform baremetal gets our own kind of Machine, and nothing in OpenShift'
   const naming = Object.entries(texts()).filter(
     ([name, text]) => !name.includes("configmap") && /- machine\.openshift\.io|: openshift-machine-api/.test(text),
   );
-  expect(naming.map(([name]) => name)).toEqual(["rollcall-30-clusterrole_rollcall-read.yaml"]);
+  expect(naming.map(([name]) => name)).toEqual([
+    "rollcall-30-clusterrole_rollcall-read.yaml",
+    "rollcall-32-clusterrole_rollcall-operator.yaml",
+    "rollcall-32-clusterrole_rollcall-viewer.yaml",
+  ]);
 });
 
 test("a GitOps folder keeps its kind of Machine when the flag is left out", async () => {

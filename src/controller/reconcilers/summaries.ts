@@ -14,6 +14,8 @@ const SETTLE_MS = 300;
 const AWAIT_CACHE_MS = 1000;
 /** A part is some tens of kilobytes, and etcd keeps each version of it for minutes. */
 const WRITES = { burst: 60, everyMs: 500 };
+/** A stranger's requests or a restless kubelet can each keep one part changing. */
+const WRITES_OF_ONE_PART = { burst: 20, everyMs: 10_000 };
 
 /** Gives a cache for the caller to run. It is not among the others, since readiness must not depend on it. */
 export function reconcileSummaries(ctx: Context): Cache<FleetSummary> {
@@ -22,17 +24,20 @@ export function reconcileSummaries(ctx: Context): Cache<FleetSummary> {
   const sources = new Map<string, { kind: SummarisedKind; store: { values(): Iterable<KubeObject> } }>();
   const lastWritten = new Map<string, string | undefined>();
   const writes = new Throttle(WRITES);
+  const writesOfPart = new Throttle(WRITES_OF_ONE_PART);
 
   const queue = ctx.queue("summaries", 1, async (name) => {
     const source = sources.get(name);
     if (source === undefined) return;
     if (!summaries.fresh) return queue.addAfter(name, AWAIT_CACHE_MS);
+    if (writesOfPart.waitMs(name) > 0) return queue.addAfter(name, writesOfPart.waitMs(name));
     await sleep(writes.waitMs(), ctx.stopping);
     await ctx.backgroundWrites.awaitTurn();
     const wanted = pack(source.kind, name, source.store.values());
     const stored = summaries.get(name);
     if (stored === undefined ? wanted.spec?.items === "" : stored.spec?.items === digestOf(wanted)) return;
     writes.take();
+    writesOfPart.take(name);
     const written =
       stored === undefined
         ? await ctx.kube.create(FLEET_SUMMARIES, wanted)
