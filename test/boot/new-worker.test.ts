@@ -30,8 +30,14 @@ const factsOf = async (host: BootedHost) => JSON.parse(await host.mustRun("rollc
 /** Seconds from the end of the first boot's update to the agent's first word from inside its container. */
 async function waitForImage(host: BootedHost): Promise<string> {
   const journal = await host.mustRun("journalctl", "--boot", "--output=short-monotonic");
-  const at = (pattern: RegExp) => Number(/[\d.]+/.exec(journal.split("\n").find((line) => pattern.test(line))!));
-  return (at(/rollcall-agent\S+ (Waiting|Registered)/) - at(new RegExp(`Finished ${FIRST_BOOT}`))).toFixed(1);
+  const at = (pattern: RegExp) =>
+    parseFloat(
+      journal
+        .split("\n")
+        .find((line) => pattern.test(line))!
+        .slice(1),
+    );
+  return (at(/rollcall-agent\S+ (Waiting|Refused|Registered)/) - at(new RegExp(`Finished ${FIRST_BOOT}`))).toFixed(1);
 }
 
 describe.skipIf(lacks(...BOOT_NEEDS, ...TPM_PROGRAMS))("a new worker", { timeout: 120_000 }, () => {
@@ -137,6 +143,13 @@ describe.skipIf(lacks(...BOOT_NEEDS, ...TPM_PROGRAMS))("a new worker", { timeout
       await askForName("n02");
       expect(await host.journal("rollcall-hostname")).toContain("kubelet already has a certificate");
       expect(await kernelName()).toBe("localhost");
+    });
+
+    test("has a launcher that outlives a full /run, and leaves no old status standing", async () => {
+      await host.mustRun("systemctl", "stop", "rollcall-agent");
+      await host.mustRun("sh", "-c", "mount -t tmpfs -o size=4k tmpfs /run/rollcall && echo old >/run/rollcall/status");
+      expect(await host.exec("rollcall-agent", "stopped")).toMatchObject({ exitCode: 0 });
+      expect(await host.mustRun("ls", "/run/rollcall")).toBe("");
       await host.powerOff();
     });
   });

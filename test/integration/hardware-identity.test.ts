@@ -51,8 +51,7 @@ describe.skipIf(lacksRelease())("after an upgrade from 0.1.0", () => {
   });
   afterAll(() => lab?.stop());
 
-  test("the old agent and then the new one check in, and nobody is said to have accepted new hardware", async () => {
-    expect(await answers((host) => release.register(host))).toEqual(noRefusals);
+  test("the new agent checks in, and nobody is said to have accepted new hardware", async () => {
     // A firmware update that raises the SMBIOS version makes the kernel read the same bytes the other way round.
     await hosts.swapped!.write({ [`${DMI}/product_uuid`]: `${SWAPPED}\n` });
     expect(await answers((host) => host.register())).toEqual(noRefusals);

@@ -4,7 +4,9 @@ import { generateKey, hashSecret } from "../../src/pki/keys.ts";
 import { type Rollcall, startRollcall } from "../lab/cluster/rollcall.ts";
 import { apply, bootstrapClient } from "../lab/hosts/applicant.ts";
 import type { LabHost } from "../lab/hosts/rollcall-host.ts";
+import { LabTpm, TPM_PROGRAMS } from "../lab/hosts/tpm.ts";
 import { eventually } from "../lab/support/eventually.ts";
+import { lacks } from "../lab/support/requirements.ts";
 
 let lab: Rollcall;
 let bootstrap;
@@ -69,6 +71,15 @@ test("a reinstalled host is refused until it is replaced, and then gets its old 
   expect(await nameTakenBy(host, agent)).toBe("n05.example.test");
 });
 
+test.skipIf(lacks(...TPM_PROGRAMS))("a host is found by the TPM that it proves", async () => {
+  const [host, tpm] = [await nameless(), await LabTpm.start(lab.cluster.dir)];
+  lab.onStop(() => tpm.stop());
+  await lab.list("n06", { match: { tpm: await tpm.id() } });
+  await tpm.plugInto(host.root);
+  expect(await nameTakenBy(host)).toBe("n06");
+  expect((await lab.hostObject("n06")).status.admittedBy).toBe("TPM");
+});
+
 test.each([
   ["blocked", { blocked: true }, "Blocked"],
   ["master", { role: "ControlPlane" }, "InvalidName"],
@@ -88,7 +99,10 @@ test("every listed field must agree, and one of them must be a proof in admitBy"
   await lab.list("blade", { match: { serial: "CHASSIS-7", uuid } });
   await lab.phase("blade", "Listed");
   expect(await ask({ serial: "CHASSIS-7", uuid: other })).toMatchObject({ reason: "InvalidName" });
-  expect(await ask({ serial: "CHASSIS-7", uuid })).toMatchObject({ reason: "Serial", message: "admitted as Host blade" });
+  expect(await ask({ serial: "CHASSIS-7", uuid })).toMatchObject({
+    reason: "Serial",
+    message: "admitted as Host blade",
+  });
 });
 
 test("five wrong serials suspend serials for every nameless host, and for nobody else", async () => {
