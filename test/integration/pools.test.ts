@@ -154,11 +154,11 @@ test("a member whose Host is deleted loses the pool's marks, and keeps its own",
   await untilMarks("c", ["own=yes"]);
 });
 
-test("a blocked member is replaced at once", async () => {
+test("a blocked member is replaced at once, and a Node that keeps running keeps the pool's taints", async () => {
   await lab.admin.patch(`${POOLS}/edge`, { spec: { failover: null } });
-  expect(await lab.cli("block", "b")).toMatchObject({ exitCode: 0 });
+  expect(await lab.cli("block", "b", "--keep-running")).toMatchObject({ exitCode: 0 });
   await untilMembers(lab, "edge", "a D E");
-  await untilMarks("b", []);
+  await untilMarks("b", ["example.com/dedicated"]);
 });
 
 test.each([
@@ -184,7 +184,7 @@ test("the controller's rights over services and Secrets end at the pools' namesp
 });
 
 test("an upgrade keeps --host-pools, and will not drop it while a pool exists", async () => {
-  expect((await lab.cli("install", "--dry-run")).stdout).toContain("apply  Role rollcall-pools/rollcall-pools");
+  expect((await lab.cli("install", "--dry-run")).stdout).toContain("keep   Role rollcall-pools/rollcall-pools");
   expect(await lab.cli("install", "--no-host-pools", "--yes")).toMatchObject({
     exitCode: 2,
     stderr: expect.stringContaining("oc delete hostpool edge"),

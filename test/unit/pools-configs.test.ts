@@ -136,9 +136,15 @@ describe("the external balancer", () => {
 
 test("without --host-pools, nothing of pools is installed and the controller has none of their rights", () => {
   const common = { namespace: "rollcall", image: "node", controllerBundle: "", abilities: ALL_ABILITIES, config: {} };
-  const installed = (hostPools) =>
-    JSON.stringify(stagesOf({ ...common, observeOnly: false, hostPools, machines: OPENSHIFT_MACHINES }));
-  for (const word of ['"hostpools"', '"secrets"', '"deployments"', "rollcall-pools", "--host-pools"]) {
+  function installed(hostPools) {
+    const stages = stagesOf({ ...common, observeOnly: false, hostPools, machines: OPENSHIFT_MACHINES });
+    const manifests: Json[] = stages.flatMap((stage) => stage.manifests);
+    const bindings = manifests.filter(({ subjects }) => subjects?.some(({ name }) => name === "controller"));
+    const roles = manifests.filter(({ metadata }) => bindings.some(({ roleRef }) => roleRef.name === metadata.name));
+    const rules = roles.flatMap(({ rules = [] }) => rules).filter(({ resourceNames }) => resourceNames === undefined);
+    return [...manifests.map(({ metadata }) => metadata.name), ...rules.flatMap(({ resources }) => resources)];
+  }
+  for (const word of ["hostpools.rollcall.internal", "rollcall-pools", "hostpools", "secrets", "deployments"]) {
     expect([word, installed(false).includes(word), installed(true).includes(word)]).toEqual([word, false, true]);
   }
 });
