@@ -4,7 +4,8 @@ import { CredentialsName, parseCertificateFingerprint } from "../api/bmc.ts";
 import { MAX_LISTED_ADDRESSES } from "../api/claims.ts";
 import { LabelKey, LabelValue, Taint, TaintKey } from "../api/fields.ts";
 import { MAX_SERIAL_LENGTH, parseSerial, parseUuid } from "../api/hardware.ts";
-import { type HostRole, Match, ROLES } from "../api/host.ts";
+import { type HostRole, Match } from "../api/host.ts";
+import { parseRole, ROLE_FORMS } from "../api/role.ts";
 import { isUsableHostName } from "../host/names.ts";
 import { parseAddress } from "../net/address.ts";
 import { parseBmcAddress } from "../net/bmc-address.ts";
@@ -93,8 +94,9 @@ function role(cell: unknown): HostRole {
   const text = textOf(cell);
   const word = bareWord(text) === "master" ? "controlplane" : bareWord(text);
   return (
-    ROLES.find((each) => bareWord(each) === word) ??
-    refuse(text, `is not one of ${ROLES.join(", ")}; "--column role=" ignores the column`)
+    parseRole(word) ??
+    parseRole(text) ??
+    refuse(text, `is not one of ${ROLE_FORMS}; "--column role=" ignores the column`)
   );
 }
 

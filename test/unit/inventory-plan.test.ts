@@ -49,6 +49,7 @@ describe("a change to a running node", async () => {
   test.each([
     [{ role: "Infra" }, ["role"]],
     [{ role: "" }, ["role"]],
+    [{ role: "custom:RT" }, ["role"]],
     [{ role: "Bastion" }, ["role", "label", "taint"]],
     [{ labels: "a=1 node-role.kubernetes.io/gpu=" }, ["role"]],
     [{ labels: "a=2" }, ["label"]],

@@ -38,7 +38,7 @@ const taint = fc.tuple(key, fc.constantFrom("NoSchedule", "NoExecute"), some({ v
 
 const spec = some({
   match,
-  role: fc.constantFrom("Worker", "Infra", "ControlPlane", "Bastion"),
+  role: fc.constantFrom("Worker", "Infra", "ControlPlane", "Bastion", "Custom:worker-rt"),
   nodeLabels: map(key, value),
   taints: fc
     .uniqueArray(taint, { minLength: 1, maxLength: 3, selector: ([key]) => key })
