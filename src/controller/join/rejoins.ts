@@ -2,10 +2,11 @@
 import { randomUUID } from "node:crypto";
 import type { Applicant } from "../../api/enrolment.ts";
 import { HOSTS } from "../../api/host.ts";
-import { timestamp } from "../../api/objects.ts";
 import { type Refusal, refuse } from "../../api/reasons.ts";
 import { type Deed, recordHistory } from "../../history/record.ts";
+import type { Target } from "../../host/state.ts";
 import { planReplacement } from "../../host/transitions/replace.ts";
+import type { Transition } from "../../host/transitions/transition.ts";
 import type { WorkQueue } from "../../kube/work-queue.ts";
 import { writeDecision } from "../../operations/writes.ts";
 import { Throttle } from "../../runtime/throttle.ts";
@@ -24,50 +25,46 @@ export class Rejoins {
   constructor(ctx: Context) {
     this.#ctx = ctx;
     // A queue, so that a write that fails is repeated, and the host waits for none of it.
-    this.#history = ctx.queue("rejoin-history", 1, async (id) => {
-      const deed = this.#unrecorded.get(id);
+    this.#history = ctx.queue("rejoin-history", 1, async (key) => {
+      const deed = this.#unrecorded.get(key);
       if (deed !== undefined) await recordHistory(ctx.kube, deed);
-      this.#unrecorded.delete(id);
+      this.#unrecorded.delete(key);
     });
   }
 
-  /** The caller holds the Host's lock. Resolves with nothing once the replacement is recorded. */
-  async record(name: string, applicant: Applicant): Promise<Refusal | undefined> {
-    const { kube, caches, fleet, recorder } = this.#ctx;
+  /** What keeps a host that may rejoin from doing so now. */
+  check(name: string, applicant: Applicant): Refusal | undefined {
     if (this.#allowance.waitMs(name) > 0) return refuse("NameTaken", `${name} has rejoined too often within hours`);
-    const { admitBy, certificates, tpm: tpmMode } = fleet.policy;
+    const plan = this.#plan(this.#ctx.fleet.records(name), applicant);
+    return plan.ok ? undefined : refuse("NameTaken", plan.problem);
+  }
+
+  /** The caller holds the Host's lock, and has found nothing wrong with `check`. */
+  async record(name: string, applicant: Applicant): Promise<void> {
+    const { kube, caches, fleet, recorder } = this.#ctx;
     const records = fleet.records(name);
-    const needsNewMachine = certificates === "MachineApprover";
     // A new Machine is made from the old one, of which the cache keeps only a part.
-    const machine = needsNewMachine && records.machine && (await kube.get(fleet.machineKind, records.machine.metadata));
-    const [id, now] = [randomUUID(), kube.transport.serverNow()];
-    const plan = planReplacement(
-      { ...records, machine: machine || records.machine },
-      // The TPM needs no window, and no other proof gets one.
-      {
-        by: AUTHOR,
-        now,
-        expiresAt: now,
-        id,
-        serial: applicant.hardware.serial,
-        force: false,
-        admitBy,
-        tpmMode,
-        needsNewMachine,
-      },
-    );
-    if (!plan.ok) return refuse("NameTaken", plan.problem);
-    const [decision, deed] = [
-      plan.writes.find((write) => write.do === "decide"),
-      plan.writes.find((write) => write.do === "record")?.deed,
-    ];
-    if (decision === undefined) throw new Error(`the replacement of ${name} writes no Host`);
-    const { metadata } = caches.hosts.remember(await writeDecision(kube, decision));
+    const machine = records.machine && (await kube.get(fleet.machineKind, records.machine.metadata));
+    const plan = this.#plan({ ...records, machine }, applicant);
+    if (!plan.ok) throw new Error(`cannot record the rejoin of ${name}: ${plan.problem}`);
+    for (const write of plan.writes) {
+      if (write.do === "decide") caches.hosts.remember(await writeDecision(kube, write));
+      if (write.do !== "record") continue;
+      const once = applicant.keyFingerprint;
+      const detail = `the new key ${once} proved the pinned TPM ${applicant.tpm}: ${write.deed.detail}`;
+      recorder.action({ resource: HOSTS, metadata: records.host?.metadata ?? { name } }, "Rejoined", detail);
+      this.#unrecorded.set(once, { host: name, action: "Rejoined", detail, once });
+      this.#history.add(once);
+    }
     this.#allowance.take(name);
-    const detail = `the new key ${applicant.keyFingerprint} proved the pinned TPM ${applicant.tpm}: ${deed?.detail}`;
-    recorder.action({ resource: HOSTS, metadata }, "Rejoined", detail);
-    this.#unrecorded.set(id, { host: name, action: "Rejoined", detail, at: timestamp(now), once: id });
-    this.#history.add(id);
-    return undefined;
+  }
+
+  #plan(target: Target, { hardware: { serial } }: Applicant): Transition {
+    const { admitBy, certificates, tpm: tpmMode } = this.#ctx.fleet.policy;
+    const now = this.#ctx.kube.transport.serverNow();
+    const policy = { admitBy, tpmMode, needsNewMachine: certificates === "MachineApprover" };
+    // The TPM needs no window, and no other proof gets one.
+    const wishes = { id: randomUUID(), serial, expiresAt: now, force: false };
+    return planReplacement(target, { by: AUTHOR, now, ...policy, ...wishes });
   }
 }

@@ -9,7 +9,7 @@ import { recordContest } from "../reconcilers/contest.ts";
 import type { Context } from "../shared/context.ts";
 import { writeStatus } from "../shared/writes.ts";
 import { enrol } from "./enrol.ts";
-import { Rejoins } from "./rejoins.ts";
+import type { Rejoins } from "./rejoins.ts";
 import { type Dismissal, isWelcome, type Rulings } from "./rulings.ts";
 
 type Summary = Omit<NonNullable<JoinRequest["status"]>, "conditions">;
@@ -19,10 +19,10 @@ export class RequestAnswers {
   readonly #rulings: Rulings;
   readonly #rejoins: Rejoins;
 
-  constructor(ctx: Context, rulings: Rulings) {
+  constructor(ctx: Context, rulings: Rulings, rejoins: Rejoins) {
     this.#ctx = ctx;
     this.#rulings = rulings;
-    this.#rejoins = new Rejoins(ctx);
+    this.#rejoins = rejoins;
   }
 
   /** Resolves with false if the request has no answer yet, and must be decided again. */
@@ -41,9 +41,8 @@ export class RequestAnswers {
         // An agent whose request disappears files a new one, and that one settles both doubts.
         await kube.delete(JOIN_REQUESTS, request.metadata);
       } else if (admitted === undefined) {
-        const refusal = await this.#rejoins.record(host, applicant);
-        if (refusal === undefined) return false;
-        await this.#refuse(request, refusal, summaryOf(applicant));
+        await this.#rejoins.record(host, applicant);
+        return false;
       } else {
         const sealedToken = await enrol(this.#ctx, applicant, admitted);
         const answer = { ok: true, reason: admitted.pin.admittedBy, message: `admitted as Host ${host}` };

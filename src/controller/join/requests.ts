@@ -8,6 +8,7 @@ import { firstLabel } from "../../net/dns-name.ts";
 import { LOCALHOST_LABELS } from "../../net/localhost.ts";
 import { Throttle } from "../../runtime/throttle.ts";
 import type { Context } from "../shared/context.ts";
+import { Rejoins } from "./rejoins.ts";
 import { RequestAnswers } from "./request-answers.ts";
 import { isDismissal, isWelcome, type Ruling, Rulings } from "./rulings.ts";
 
@@ -26,8 +27,9 @@ const HASTY_CHALLENGES = { burst: 20, everyMs: 1000 };
 
 export function reconcileRequests(ctx: Context): void {
   const { caches, kube, metrics } = ctx;
-  const rulings = new Rulings(ctx);
-  const answers = new RequestAnswers(ctx, rulings);
+  const rejoins = new Rejoins(ctx);
+  const rulings = new Rulings(ctx, rejoins);
+  const answers = new RequestAnswers(ctx, rulings, rejoins);
   const challenges = new Throttle(HASTY_CHALLENGES);
   const admissions = new Throttle(ADMISSIONS_PER_HOST);
   /** The requests that are not on their way to a token, oldest first. */

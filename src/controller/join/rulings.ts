@@ -14,6 +14,7 @@ import { admit, type Admitted, nameAskedFor } from "../../registration/admission
 import { withListedName } from "../../registration/admission/nameless.ts";
 import type { Context } from "../shared/context.ts";
 import { keepJoinKey } from "./join-key.ts";
+import type { Rejoins } from "./rejoins.ts";
 import { SerialGuesses } from "./serial-guesses.ts";
 import { Verdicts } from "./verdicts.ts";
 
@@ -45,11 +46,13 @@ export function isDismissal(ruling: Ruling): ruling is Dismissal {
 export class Rulings {
   readonly #ctx: Context;
   readonly #guesses = new SerialGuesses();
+  readonly #rejoins: Rejoins;
   readonly #verdicts: Verdicts;
   readonly #joinKey: () => JoinKey | undefined;
 
-  constructor(ctx: Context) {
+  constructor(ctx: Context, rejoins: Rejoins) {
     this.#ctx = ctx;
+    this.#rejoins = rejoins;
     this.#verdicts = new Verdicts(ctx);
     this.#joinKey = keepJoinKey(ctx);
   }
@@ -109,7 +112,10 @@ export class Rulings {
     if (!isSettled(fleet.state(host))) return { kind: "wait" };
     const result = named.ok ? admit(applicant, fleet, when) : named;
     if (result.ok) return { kind: "admit", host: result.host, applicant, admitted: result };
-    if (result.mayRejoin) return { kind: "rejoin", host, applicant };
+    if (result.mayRejoin) {
+      const refusal = this.#rejoins.check(host, applicant);
+      return refusal === undefined ? { kind: "rejoin", host, applicant } : { kind: "refuse", applicant, refusal };
+    }
     if (result.guessedAt !== undefined && serial !== undefined) this.#guesses.record(result.guessedAt, serial);
     return { kind: "refuse", applicant, refusal: result };
   }

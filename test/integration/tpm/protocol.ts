@@ -15,11 +15,17 @@ export function protocolTests(site: TpmSite) {
   let bootstrap, ek: EndorsementKey;
   beforeAll(async () => {
     bootstrap = await bootstrapClient(site.lab);
+    ek = await listedKey("t1");
+  });
+
+  async function listedKey(name: string): Promise<EndorsementKey> {
     const device = (await openDevice((await site.tpm()).device))!;
     site.lab.onStop(() => device.close());
-    ek = await EndorsementKey.load(new Commands(device));
-    await site.lab.list("t1", { match: { tpm: ek.id } });
-  });
+    const key = await EndorsementKey.load(new Commands(device));
+    await site.lab.list(name, { match: { tpm: key.id } });
+    await site.lab.phase(name, "Listed");
+    return key;
+  }
 
   async function ask(claims) {
     const request = await signed({ nodeName: "t1", ek: ek.modulus, ...claims }, bootstrap);
@@ -27,9 +33,9 @@ export function protocolTests(site: TpmSite) {
     return { ...request, status, reason: status.conditions[0].reason };
   }
 
-  async function open({ status: { challenge } }, fingerprint) {
+  async function open({ status: { challenge } }, fingerprint, key = ek) {
     const [blob, seed] = [challenge.blob, challenge.seed].map((text) => Buffer.from(text, "base64url"));
-    return { secret: await ek.open({ blob: blob!, seed: seed! }, fingerprint), expires: challenge.expires };
+    return { secret: await key.open({ blob: blob!, seed: seed! }, fingerprint), expires: challenge.expires };
   }
 
   test("is the same for a listed name as for any other, and is no refusal", async () => {
@@ -64,6 +70,22 @@ export function protocolTests(site: TpmSite) {
     expect((await answerTo(bootstrap, renamed)).conditions[0].reason).toBe("InvalidRequest");
     // Nothing wrote the first challenge again.
     expect((await bootstrap.get(`${REQUESTS}/${first.object.metadata.name}`)).status).toEqual(first.status);
+  });
+
+  test("lets a host rejoin five times in a row, and the sixth refusal stays", async () => {
+    await site.configure({ rejoin: "SameTPM" });
+    const own = await listedKey("t3");
+    async function askWithNewKey() {
+      const claims = { nodeName: "t3", ek: own.modulus, key: generateKey() };
+      const challenged = await ask(claims);
+      return ask({ ...claims, opened: await open(challenged, challenged.fingerprint, own) });
+    }
+    for (let boots = 0; boots < 6; boots++) expect((await askWithNewKey()).reason).toBe("TPM");
+    const { object, status } = await askWithNewKey();
+    expect(status.conditions[0].message).toMatch(/rejoined too often/);
+    // If it were deleted, its agent would file without end. The controller has looked at it again by the next answer.
+    await askWithNewKey();
+    expect((await bootstrap.get(`${REQUESTS}/${object.metadata.name}`))?.status).toEqual(status);
   });
 
   test("is given anew to a host whose answer reaches another leader", async () => {

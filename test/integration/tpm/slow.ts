@@ -24,6 +24,8 @@ export function slowTests(site: TpmSite): () => void {
     const refused = ({ agent }) => agent.waitForOutput(/^Refused \(TPMRequired\)/m, PAST_ITS_PATIENCE);
     pinned.gaveUp = refused(pinned).then(() => pinned.tpm.resume());
     broken.gaveUp = refused(broken).then(() => (isBroken = false));
+    // The tests below report these failures, unless a filter has left those tests out.
+    for (const { gaveUp } of [fresh, pinned, broken]) gaveUp.catch(() => {});
   });
 
   return () => {
