@@ -3,6 +3,8 @@ import { parseSerial } from "../api/hardware.ts";
 import { canonicalMatch, type Host } from "../api/host.ts";
 import { listedAddresses } from "../host/claims.ts";
 import { recordedPin } from "../host/pin.ts";
+import { expectedMatch, identityOf } from "../host/proofs.ts";
+import { approvalOf, stateOf } from "../host/state.ts";
 import { parseAddress } from "../net/address.ts";
 import { parseMac } from "../net/mac.ts";
 import type { Asking } from "../registration/admission/asking.ts";
@@ -33,12 +35,16 @@ export function askingWith(text: string, asking: readonly Asking[]): Hit[] {
 
 function marksOfHost(host: Host): Marks {
   const { spec, status } = host;
-  const matches = [spec?.match, status?.identity, { serial: spec?.replacement?.serial }].map(canonicalMatch);
+  const matches = [canonicalMatch(spec?.match), identityOf({ host }), expectedMatch({ host })];
   return {
     serial: matches.map(({ serial }) => serial),
     address: [...(status?.addresses ?? []), ...listedAddresses(host)],
     MAC: [...matches.map(({ mac }) => mac), ...(status?.macs ?? [])],
-    fingerprint: [recordedPin(host)?.keyFingerprint, spec?.match?.keyFingerprint, spec?.approval?.keyFingerprint],
+    fingerprint: [
+      recordedPin(host)?.keyFingerprint,
+      spec?.match?.keyFingerprint,
+      approvalOf(stateOf({ host }))?.keyFingerprint,
+    ],
   };
 }
 
