@@ -128,7 +128,7 @@ export const CutOff = v.object({
     text(64),
   ),
   nodeName: described("The node name whose certificates may write nothing.", text(253)),
-  at: described("It lasts for 31 days from this time, which is longer than any certificate.", Time),
+  at: described("When the host was cut off.", Time),
 });
 export type CutOff = v.InferOutput<typeof CutOff>;
 
@@ -150,7 +150,12 @@ export const HostSpec = v.object({
   bmc: v.optional(described("The host's BMC, for power and fencing.", Bmc)),
   // The CLI's decisions. An inventory leaves them unset, so applying it again undoes none of them.
   blocked: v.optional(described('Set by "rollcall block": the host gets no token or certificate.', v.boolean())),
-  cutOff: v.optional(described('Set by "rollcall block". While the host is blocked, it also has no Node.', CutOff)),
+  cutOff: v.optional(
+    described(
+      'Set by "rollcall block". While the host is blocked, it also has no Node. An undo leaves it here.',
+      CutOff,
+    ),
+  ),
   approval: v.optional(described('Set by "rollcall approve".', Approval)),
   claimApproval: v.optional(described('Set by "rollcall approve", for a new domain or address.', ClaimApproval)),
   replacement: v.optional(described('Set by "rollcall replace".', Replacement)),

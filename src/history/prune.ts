@@ -16,7 +16,8 @@ export async function pruneHistory(kube: Kube, limit: number): Promise<number> {
   for await (const { items } of kube.pages(HISTORY)) {
     for (const { metadata, spec } of items) {
       const version = Number(metadata.resourceVersion);
-      entries.push({ name: metadata.name, host: spec.host, isForeign: spec.action === FOREIGN_APPROVAL, version });
+      const [writer, isForeign] = [spec.restoredBy ?? spec.user, spec.action === FOREIGN_APPROVAL];
+      entries.push({ name: metadata.name, host: spec.host, writer, isForeign, version });
     }
   }
   const doomed = leastNeededFirst(entries).slice(0, Math.max(0, entries.length - limit));
@@ -27,21 +28,29 @@ export async function pruneHistory(kube: Kube, limit: number): Promise<number> {
 interface Summary {
   readonly name: string;
   readonly host: string;
+  readonly writer: string;
   readonly isForeign: boolean;
   readonly version: number;
 }
 
-/** The oldest entries of the hosts with the most go first, so that one busy host cannot push out the others' records. */
-function leastNeededFirst(entries: readonly Summary[]): Summary[] {
+/**
+ * Entries go from the writer that has the most, and among that writer's the oldest of the host with the most. So
+ * neither a busy host nor a user who floods the history can push out the others' records.
+ */
+export function leastNeededFirst(entries: readonly Summary[]): Summary[] {
+  const newestFirst = entries.toSorted((a, b) => b.version - a.version);
+  // Those that outsiders can cause all count as one host's.
+  const byHost = inTurns(newestFirst, ({ writer, host, isForeign }) => `${writer} ${isForeign ? "" : host}`);
+  return inTurns(byHost, ({ writer }) => writer).toReversed();
+}
+
+/** The first entry of each group, then the second of each, and so on. */
+function inTurns(entries: readonly Summary[], groupOf: (entry: Summary) => string): Summary[] {
   const counts = new Map<string, number>();
-  const ranked = entries
-    .toSorted((a, b) => b.version - a.version)
-    .map((entry) => {
-      // Those that outsiders can cause all count as one host's.
-      const group = entry.isForeign ? "" : entry.host;
-      const newer = counts.get(group) ?? 0;
-      counts.set(group, newer + 1);
-      return { ...entry, newer };
-    });
-  return ranked.toSorted((a, b) => b.newer - a.newer || a.version - b.version);
+  const ranked = entries.map((entry) => {
+    const turn = counts.get(groupOf(entry)) ?? 0;
+    counts.set(groupOf(entry), turn + 1);
+    return { entry, turn };
+  });
+  return ranked.toSorted((a, b) => a.turn - b.turn).map(({ entry }) => entry);
 }

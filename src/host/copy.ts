@@ -52,6 +52,17 @@ export function hadListedHost(machine: Machine): boolean {
   return copyText(machine)?.includes('"listed":true') ?? false;
 }
 
+/**
+ * The copy's cut-off, if the Host knows neither it nor a later one. A Host that was unblocked still names the cut-off
+ * that this ended, so only an older copy of the Host can lack it.
+ */
+export function lostCutOff({ spec }: Host, machine: Machine | undefined): CutOff | undefined {
+  const { cutOff, undone = [] } = (copyText(machine)?.includes('"cutOff"') && readCopy(machine)) || {};
+  const named = spec?.cutOff?.id;
+  const isLater = spec?.blocked === true && named !== undefined && !undone.includes(named);
+  return named === cutOff?.id || isLater ? undefined : cutOff;
+}
+
 const MAX_UNDONE = 16;
 
 /** The annotations that make a Machine this Host's. `machine` is the one that has the earlier copy, if any. */

@@ -5,6 +5,7 @@
 import type { Host } from "../api/host.ts";
 import { ANNOTATIONS } from "../api/names.ts";
 import { type Machine, type Node, timestamp } from "../api/objects.ts";
+import type { RevocationLists } from "../api/revocation.ts";
 import type { KnownCertificate } from "./certificates.ts";
 import { copyText, readCopy } from "./copy.ts";
 import { isRetired, type Retirements } from "./retirement.ts";
@@ -27,14 +28,33 @@ export function standingOf(
   now: Date,
 ): Standing | undefined {
   const state = stateOf(records);
-  const cutOff = cutOffOf(state);
-  if (cutOff?.nodeName === nodeName && isRecent(cutOff.at, now)) return { is: "revoked" };
+  // A block has no end, since the host may have renewed its certificate while the policy was not in force.
+  if (cutOffOf(state)?.nodeName === nodeName) return { is: "revoked" };
 
   const since = retiredAt(nodeName, records, now);
   if (since === undefined) return undefined;
   if (knownPin(state) !== undefined && certificates.length > 0) return { is: "passed on", since, certificates };
   // With no certificate to tell them apart, the new host must not be locked out along with the old one.
   return hasNewHolder(nodeName, records) ? undefined : { is: "revoked" };
+}
+
+/** Whether the policy refuses the certificates that the name had at that time. An older list allows those very ones. */
+export function isCutOffSince(since: string, nodeName: string, { revoked, certificates }: RevocationLists): boolean {
+  const endsAt = Object.hasOwn(certificates, nodeName) ? certificates[nodeName]?.endsAt : undefined;
+  return revoked.includes(nodeName) || Date.parse(endsAt ?? "") >= Date.parse(since) + CUT_OFF_LASTS_MS;
+}
+
+/** Whether a name with no standing has had an old host, whose certificates nothing tells from its new host's. */
+export function isUnguarded(nodeName: string, records: Target, now: Date): boolean {
+  const since = retiredAt(nodeName, records, now);
+  return since !== undefined && since <= (knownPin(stateOf(records))?.admittedAt ?? "");
+}
+
+/** A cut-off needs a Machine to hold its copy, or deleting the Host would end it. A removal has its own record. */
+export function needsMachine(records: Target): boolean {
+  const state = stateOf(records);
+  const nodeName = cutOffOf(state)?.nodeName;
+  return pinOf(state) !== undefined || (nodeName !== undefined && !isRetired(`node:${nodeName}`, records.retirements));
 }
 
 function isRecent(time: string, now: Date): boolean {

@@ -26,3 +26,8 @@ export function isListed(host: Host): boolean {
   const isBare = Object.values(listing).every((value) => value === undefined);
   return !isBare || (blocked ?? cutOff ?? approval ?? replacement ?? retired ?? recordedPin(host)) === undefined;
 }
+
+/** Blocking a stranger makes a Host for it. Undoing the block must not count as letting it in. */
+export function isOnlyUnblocked(host: Host | undefined): boolean {
+  return host?.spec?.blocked === false && recordedPin(host) === undefined && !isListed(host);
+}

@@ -23,7 +23,8 @@ export function checkMetal3(nodeName: string, view: Metal3View): Refusal | undef
   const [machine] = view.foreignMachines(nodeName);
   if (machine !== undefined) {
     const { namespace, name } = machine.metadata;
-    return refuse("ManagedByMetal3", `Metal3 manages ${nodeName}, through Machine ${namespace}/${name}`);
+    const message = `Metal3 manages ${nodeName}, through Machine ${namespace}/${name}`;
+    return { ...refuse("ManagedByMetal3", message), holder: name };
   }
   const node = view.node(nodeName);
   if (!node?.spec?.providerID?.startsWith(METAL3_PROVIDER_PREFIX) || !isBelieved(node, view)) return undefined;

@@ -14,5 +14,6 @@ export function recordedPin(host: Host | undefined): Pin | undefined {
 /** A status with this pin in place of the one that it had. */
 export function withPin(status: HostStatus | undefined, pin: Pin | undefined): HostStatus {
   const rest = Object.entries(status ?? {}).filter(([field]) => !(field in Pin.entries));
-  return { ...Object.fromEntries(rest), ...pin };
+  const isNewKey = status?.keyFingerprint !== pin?.keyFingerprint;
+  return { ...Object.fromEntries(rest), ...(isNewKey && { inHistory: undefined }), ...pin };
 }

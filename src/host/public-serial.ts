@@ -12,7 +12,7 @@ export function publicSerialOf(target: Target): Pick<RetiredEntry, "publicSerial
   const { node, nodeName = "" } = target;
   const pin = knownPin(stateOf(target));
   const identity = identityOf(target);
-  const serial = identity.serial ?? (pin && expectedMatch(target).serial);
+  const serial = identity.serial ?? ((pin ?? node) && expectedMatch(target).serial);
   if (serial === undefined) return {};
   const uuids = [identity.uuid, node?.status?.nodeInfo?.systemUUID].flatMap((text) => parseUuid(text ?? "") ?? []);
   const texts = [nodeName, ...Object.values(node?.metadata.labels ?? {}), ...uuids].map(bare);

@@ -16,12 +16,30 @@ export function isProvedMaster(host: Host | undefined, node: Node | undefined): 
 }
 
 /** Says why these hosts may not all leave, if etcd would be left without most of its members Ready. */
-export function quorumProblem(all: readonly HostRecords[], leaving: readonly HostRecords[]): string | undefined {
-  const nameOf = ({ host, node }: HostRecords) => node?.metadata.name ?? host?.metadata.name;
-  const members = new Map(all.filter(({ host, node }) => isProvedMaster(host, node)).map((one) => [nameOf(one), one]));
-  const names = leaving.map(nameOf);
-  const staying = [...members].filter(([name, { node }]) => isReady(node) && !names.includes(name));
-  const needed = Math.floor(members.size / 2) + 1;
-  if (staying.length >= needed) return undefined;
-  return `without ${names.join(", ")}, ${staying.length} of ${members.size} control-plane nodes would be Ready, and etcd needs ${needed}`;
+export function quorumProblem(
+  all: readonly HostRecords[],
+  leaving: readonly HostRecords[],
+  size: number,
+): string | undefined {
+  const members = etcdMembers(all, size);
+  const names = leaving.map(nameOf).filter((name) => members.some((one) => nameOf(one) === name));
+  const staying = members.filter((one) => isReady(one.node) && !names.includes(nameOf(one)));
+  const needed = Math.floor(members.length / 2) + 1;
+  if (names.length === 0 || staying.length >= needed) return undefined;
+  return `without ${names.join(", ")}, ${staying.length} of ${members.length} control-plane nodes would be Ready, and etcd needs ${needed}`;
+}
+
+/** The listed masters, and then, up to the control plane's size, the oldest Nodes that have only their label to show. */
+function etcdMembers(all: readonly HostRecords[], size: number): HostRecords[] {
+  const distinct = [...new Map(all.map((one) => [nameOf(one), one])).values()];
+  const listed = distinct.filter(({ host }) => host?.spec?.role === "ControlPlane");
+  const seniority = (one: HostRecords) => `${one.node?.metadata.creationTimestamp} ${nameOf(one)}`;
+  const labelled = distinct
+    .filter(({ host, node }) => host?.spec?.role === undefined && isControlPlane(node))
+    .toSorted((a, b) => seniority(a).localeCompare(seniority(b)));
+  return [...listed, ...labelled.slice(0, Math.max(0, size - listed.length))];
+}
+
+function nameOf({ host, node }: HostRecords): string | undefined {
+  return node?.metadata.name ?? host?.metadata.name;
 }

@@ -4,7 +4,7 @@ import type { Approval, CutOff, Host, Phase, Pin, Replacement } from "../api/hos
 import { AGENT_ANNOTATIONS, ANNOTATIONS } from "../api/names.ts";
 import type { Machine, Node } from "../api/objects.ts";
 import { type Refusal, refuse } from "../api/reasons.ts";
-import { isCopyOfAnother, readCopy } from "./copy.ts";
+import { isCopyOfAnother, lostCutOff, readCopy } from "./copy.ts";
 import { recordedPin } from "./pin.ts";
 import { isRetired, type Retirements } from "./retirement.ts";
 import { isSuperseded } from "./stored.ts";
@@ -62,6 +62,7 @@ export function stateOf(records: HostRecords): HostState {
   const under = openStateOf(records);
   const { blocked, cutOff } = (host === undefined ? readCopy(machine) : host.spec) ?? {};
   if (!blocked) return under;
+  if (under.state === "restoring" && under.cutOff) return { state: "blocked", under, cutOff: under.cutOff };
   // An older copy of the Host must not delete the Node of a host that has been let back in since.
   const isUndone = cutOff !== undefined && readCopy(machine)?.undone?.includes(cutOff.id);
   return { state: "blocked", under, cutOff: isUndone ? undefined : cutOff };
@@ -84,8 +85,10 @@ function openStateOf(records: HostRecords): OpenState {
   const copied = unlessVoid(copy?.pin);
   const lostPin = copied && !isSamePin(copied, pin) ? copied : undefined;
   const lostBlock = isNewHost && copy?.blocked === true && host.spec?.blocked === undefined;
-  if (lostPin !== undefined || lostBlock)
-    return { state: "restoring", pin: lostPin, blocked: lostBlock, cutOff: lostBlock ? copy.cutOff : undefined };
+  const cutOff = lostCutOff(host, machine);
+  if (lostPin !== undefined || lostBlock || cutOff !== undefined) {
+    return { state: "restoring", pin: lostPin ?? pin, blocked: lostBlock || cutOff !== undefined, cutOff };
+  }
 
   const { approval, replacement } = host.spec ?? {};
   if (pin !== undefined) return { state: "pinned", pin, joined: host.status?.phase === "Joined", approval };

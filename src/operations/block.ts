@@ -2,7 +2,8 @@ import { randomUUID } from "node:crypto";
 import { HOSTS_NAMESPACE } from "../api/names.ts";
 import { SERVICE_ACCOUNTS } from "../api/resources.ts";
 import { planBlock, planUnblock } from "../host/transitions/block.ts";
-import { CutOffWatch, lostMarks } from "./cut-off.ts";
+import { CutOffWatch } from "./cut-off.ts";
+import { lostMarks } from "./lost-marks.ts";
 import type { Operation, Preparation } from "./operation.ts";
 
 export interface BlockWishes {
@@ -22,13 +23,13 @@ export function block({ keepRunning = false, force, preparations }: BlockWishes 
       return plan.ok && !keepRunning ? { ...plan, notes: [...lostMarks(found.node), ...plan.notes] } : plan;
     },
     ...(!keepRunning && watch.hooks),
-    async report(kube, found, { notes }) {
+    async report(kube, found, { notes }, author) {
       const { name } = found;
       const isRevoked = async () => !(await kube.get(SERVICE_ACCOUNTS, { name, namespace: HOSTS_NAMESPACE }));
       const blocked = (await watch.until(isRevoked))
         ? `Blocked ${name}: it has no account, and Rollcall approves no more certificates for it.`
         : `Recorded the block of ${name}. The controller has not acted on it yet: see "rollcall doctor".`;
-      return [blocked, ...(keepRunning ? notes : await watch.follow(kube, found))];
+      return [blocked, ...(keepRunning ? notes : await watch.follow(kube, found, author))];
     },
   };
 }

@@ -73,14 +73,17 @@ async function act(
   };
   for (const preparation of operation.preparations ?? []) {
     const { found } = await planAgain();
-    if (preparation.step(found) !== undefined) await preparation.run(kube, found);
+    if (preparation.step(found) === undefined) continue;
+    await preparation.run(kube, found);
+    // A drain takes minutes, in which another master may have failed.
+    await operation.check?.(kube, await lookUp(kube, [name]));
   }
   const { found, plan } = await retryOnConflict(async () => {
     const latest = await planAgain();
     for (const write of latest.plan.writes) await makeWrite(kube, latest.found.fleet.machineKind, write, operation);
     return latest;
   });
-  return () => operation.report(kube, found, plan);
+  return () => operation.report(kube, found, plan, author);
 }
 
 /** What the operator agreed to: the steps, the decisions, and the very objects that are changed or deleted. */

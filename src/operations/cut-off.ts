@@ -1,15 +1,14 @@
 /** What `block`, `replace` and `remove` share: the plan's list of pods, and watching the cut-off take hold. */
 import { POLICIES } from "../api/names.ts";
-import type { Node } from "../api/objects.ts";
+import { type Node, timestamp } from "../api/objects.ts";
 import { NODES } from "../api/resources.ts";
 import { ADMISSION_POLICIES, MAX_LIST_LENGTH, readRevocations, type RevocationLists } from "../api/revocation.ts";
 import type { Found } from "../diagnosis/read/look-up.ts";
-import { nameToCutOff } from "../host/cut-off.ts";
+import { isCutOffSince, nameToCutOff } from "../host/cut-off.ts";
+import type { Author } from "../host/transitions/transition.ts";
 import { ignoring } from "../kube/api-error.ts";
 import type { Kube } from "../kube/client.ts";
 import { keyOf } from "../kube/store.ts";
-import { taintId } from "../registration/node/labels.ts";
-import { ownedKeys } from "../registration/node/owned-keys.ts";
 import { sleep } from "../runtime/backoff.ts";
 import { counted } from "../text/lists.ts";
 import type { Operation } from "./operation.ts";
@@ -65,12 +64,11 @@ export class CutOffWatch {
   }
 
   /** Waits until the policy has the name and the old Node is gone, and then deletes its pods. Says what it saw. */
-  async follow(kube: Kube, found: Found): Promise<string[]> {
+  async follow(kube: Kube, found: Found, { now }: Author): Promise<string[]> {
     const [nodeName, node] = [nameToCutOff(found), found.node];
     if (nodeName === undefined) return [];
     const isDone = async () => {
-      const { revoked, certificates } = await this.#read(kube);
-      if (!revoked.includes(nodeName) && !Object.hasOwn(certificates, nodeName)) return false;
+      if (!isCutOffSince(timestamp(now), nodeName, await this.#read(kube))) return false;
       const live = node && (await kube.get(NODES, node.metadata));
       return live?.metadata.uid !== node?.metadata.uid || node === undefined || !!live?.metadata.deletionTimestamp;
     };
@@ -79,11 +77,17 @@ export class CutOffWatch {
         `${nodeName} is not cut off yet. The controller will do that, and "rollcall doctor" shows whether it runs.`,
       ];
     }
-    const pods = this.#pods.get(nodeName) ?? [];
+    const planned = this.#pods.get(nodeName) ?? [];
+    const pods = (await podsOfOldHost(kube, nodeName)) ?? planned;
+    const announced = secretsOf(planned);
+    const unannounced = secretsOf(pods).filter((secret) => !announced.includes(secret));
     const kept = await forceDelete(kube, pods).catch(ignoring(403));
     const deleted = kept && pods.length > kept.length ? ` Deleted ${counted(pods.length - kept.length, "pod")}.` : "";
     return [
       `${nodeName} is cut off: the policy ${POLICIES.revoked} refuses its old certificates${node ? ", and its Node is deleted" : ""}.${deleted}`,
+      ...(unannounced.length > 0
+        ? [`Since the plan, it could also read these Secrets: ${unannounced.join(", ")}`]
+        : []),
       ...(kept ?? []).map(
         ({ metadata }) =>
           `Pod ${keyOf(metadata)} stays, and its Secrets stay open, until its finalizers are taken off.`,
@@ -109,18 +113,9 @@ export class CutOffWatch {
   }
 }
 
-/** The labels and taints that are not ours, and that kubelet and the platform do not set again by themselves. */
-export function lostMarks(node: Node | undefined): string[] {
-  if (node === undefined) return [];
-  const ours = ownedKeys(node);
-  const isPlatforms = (key: string) =>
-    /^((beta\.|node\.)?kubernetes\.io|.*\b(openshift\.io|ovn\.org))\/|^node-role.*\/(worker|master|control-plane)$/.test(
-      key,
-    );
-  const lost = [
-    ...Object.keys(node.metadata.labels ?? {}).filter((key) => !ours.labels.includes(key)),
-    ...(node.spec?.taints ?? []).map(taintId).filter((id) => !ours.taints.includes(id)),
-  ].filter((key) => !isPlatforms(key.replace(/:.*/, "")));
-  if (lost.length === 0) return [];
-  return [`These labels and taints are not the Host's, so Rollcall will not restore them: ${lost.join(", ")}`];
+/** Pods may have come since the plan. Once a new host has registered the name, those could be its own. */
+async function podsOfOldHost(kube: Kube, nodeName: string): Promise<Pod[] | undefined> {
+  const pods = await podsOn(kube.withCachedLists(), nodeName).catch(ignoring(403));
+  const node = await kube.get(NODES, { name: nodeName });
+  return node === undefined || node.metadata.deletionTimestamp !== undefined ? pods : undefined;
 }

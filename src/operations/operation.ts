@@ -31,7 +31,7 @@ export interface Operation {
   /** More lines for the plan, from reads that only this command needs. */
   survey?(kube: Kube, found: Found): Promise<string[]>;
   /** Once every host's writes are made: sentences that say what was seen to happen, and what is only recorded. */
-  report(kube: Kube, found: Found, plan: Plan): Promise<string[]> | string[];
+  report(kube: Kube, found: Found, plan: Plan, author: Author): Promise<string[]> | string[];
 }
 
 export interface Preparation {

@@ -37,9 +37,9 @@ export function poweringOffFirst(replacing: Operation, settings: SwitchSettings)
       const plan = replacing.plan(found, author);
       return plan.ok ? withBmc(bmcs, found, (bmc) => withPowerOff(found, plan, bmc)) : plan;
     },
-    report: async (kube, found, plan) => [
+    report: async (kube, found, plan, author) => [
       ...bmcs.seen(found.name),
-      ...(await replacing.report(kube, found, plan)),
+      ...(await replacing.report(kube, found, plan, author)),
       `If the hardware changes, pin its new certificate: rollcall power ${found.name} status --fingerprint FINGERPRINT`,
     ],
   };

@@ -27,7 +27,7 @@ export function removal({ force, preparations }: RemoveWishes): Operation {
       if (isRetired(`host:${found.name}`, found.retirements)) return nothingToDo(`${found.name} is already removed.`);
       throw neverHeardFrom(found.name);
     },
-    async report(kube, found, { writes }) {
+    async report(kube, found, { writes }, author) {
       const { name, host, fleet } = found;
       const by = await whoAmI(kube);
       const deleted = writes.filter((write) => write.do === "delete");
@@ -49,7 +49,7 @@ export function removal({ force, preparations }: RemoveWishes): Operation {
       );
       return [
         `Removed ${name}. Take it out of your inventory, and wipe the host if it ever joined.`,
-        ...(await watch.follow(kube, found)),
+        ...(await watch.follow(kube, found, author)),
         ...held.flat(),
       ];
     },

@@ -5,7 +5,8 @@ import { isUsableHostName } from "../host/names.ts";
 import { openRenaming, planRename } from "../host/transitions/rename.ts";
 import { nothingToDo } from "../host/transitions/transition.ts";
 import type { Kube } from "../kube/client.ts";
-import { CutOffWatch, lostMarks } from "./cut-off.ts";
+import { CutOffWatch } from "./cut-off.ts";
+import { lostMarks } from "./lost-marks.ts";
 import type { Operation, Preparation } from "./operation.ts";
 
 export interface RenameWishes {
@@ -37,10 +38,10 @@ export function renaming({ to, force, preparations }: RenameWishes): Operation {
       if (wasRenamed) return nothingToDo(`${found.name} is already renamed: see "rollcall history ${found.name}".`);
       throw neverHeardFrom(found.name);
     },
-    async report(kube, found) {
+    async report(kube, found, _, author) {
       return [
         `Renamed ${found.name} to ${to}. Change the name in your inventory, and in DHCP and DNS.`,
-        ...(await watch.follow(kube, found)),
+        ...(await watch.follow(kube, found, author)),
         `On the host, run "hostnamectl set-hostname ${to}" and reboot. Follow it with: rollcall wait ${to}`,
       ];
     },

@@ -5,7 +5,8 @@ import { hasExpired, openReplacement, stateOf } from "../host/state.ts";
 import { planReplacement } from "../host/transitions/replace.ts";
 import { nothingToDo, refused } from "../host/transitions/transition.ts";
 import { firstLabel } from "../net/dns-name.ts";
-import { CutOffWatch, lostMarks } from "./cut-off.ts";
+import { CutOffWatch } from "./cut-off.ts";
+import { lostMarks } from "./lost-marks.ts";
 import type { Operation, Preparation } from "./operation.ts";
 
 export interface ReplaceWishes {
@@ -48,9 +49,9 @@ export function replacement({ serial, delivery, expiresMs, force, preparations }
       });
       return plan.ok ? { ...plan, notes: [...lostMarks(found.node), ...plan.notes] } : plan;
     },
-    report: async (kube, found) => [
+    report: async (kube, found, _, author) => [
       `Recorded the replacement of ${found.name}. Follow it with: rollcall wait ${found.name}`,
-      ...(await watch.follow(kube, found)),
+      ...(await watch.follow(kube, found, author)),
     ],
   };
 }

@@ -9,7 +9,7 @@ import {
   mayHaveBeenRenewed,
   storedCertificates,
 } from "../host/certificates.ts";
-import { CUT_OFF_LASTS_MS, standingOf } from "../host/cut-off.ts";
+import { CUT_OFF_LASTS_MS, isUnguarded, standingOf } from "../host/cut-off.ts";
 import { checkMetal3 } from "../host/metal3.ts";
 import { ownerOf } from "../host/names.ts";
 import { knownPin, stateOf } from "../host/state.ts";
@@ -42,6 +42,9 @@ export function planRevocations(fleet: Fleet, live: RevocationLists, now: Date):
     if (checkMetal3(nodeName, fleet) !== undefined && !live.revoked.includes(nodeName)) continue;
     const { records, held, standing, isLost } = judge(nodeName, fleet, live.certificates[nodeName], now);
     if (isLost) leftOut.set(nodeName, "its new host may have renewed a certificate while no controller ran");
+    else if (standing === undefined && isUnguarded(nodeName, records, now)) {
+      leftOut.set(nodeName, "the certificates of its new host are not known");
+    }
     if (standing?.is === "revoked") toRevoke.add(nodeName);
     else if (held !== undefined && records.machine !== undefined) {
       const kept = standing?.certificates ?? [];
@@ -61,7 +64,9 @@ export function planRevocations(fleet: Fleet, live: RevocationLists, now: Date):
   const revoked = fitting([...toRevoke], live.revoked, (name) => JSON.stringify(name));
   const only = (names: readonly string[]) =>
     Object.fromEntries(names.flatMap((name) => [passedOn.get(name) ?? []].flat().map((list) => [name, list] as const)));
-  const listed = fitting([...passedOn.keys()], Object.keys(live.certificates), (name) => JSON.stringify(flatten(only([name]))));
+  const listed = fitting([...passedOn.keys()], Object.keys(live.certificates), (name) =>
+    JSON.stringify(flatten(only([name]))),
+  );
   for (const name of [...revoked.left, ...listed.left]) leftOut.set(name, FULL);
   const lists = {
     revoked: revoked.fit,

@@ -53,10 +53,14 @@ describe.each(["1.34", "1.30"])("on Kubernetes %s", (version: any) => {
     await runPod("b1-db", "b1");
     await runPod("b1-held", "b1", { finalizers: ["example.test/hold"] });
     const kubelet = await kubeletOf(host);
-    const network = clientWith(lab.cluster.issueClientCertificate({ commonName: "system:ovn-node:b1", groups: ["system:masters"] }));
+    const network = clientWith(
+      lab.cluster.issueClientCertificate({ commonName: "system:ovn-node:b1", groups: ["system:masters"] }),
+    );
     await reads(kubelet, "b1-db", 200);
 
-    expect(await cli("block", "b1", "--dry-run")).toMatch(/delete Node b1\n.*pods on b1.*\n +default.b1-db[^]*rotate.*\n +default.b1-db/);
+    expect(await cli("block", "b1", "--dry-run")).toMatch(
+      /delete Node b1\n.*pods on b1.*\n +default.b1-db[^]*rotate.*\n +default.b1-db/,
+    );
     expect(await lab.cli("block", "b1")).toMatchObject({ exitCode: 2, stderr: expect.stringContaining("--yes") });
     expect((await lab.hostObject("b1")).spec.blocked).toBeUndefined();
 
@@ -113,19 +117,24 @@ describe.each(["1.34", "1.30"])("on Kubernetes %s", (version: any) => {
     expect([(await lists()).revoked, (await lab.node("r1")).metadata.uid]).toEqual([["r2"], uid]);
   });
 
-  test.runIf(isCurrent)("the lists come back when they are emptied, and a Node that came meanwhile is deleted", async () => {
-    const host = await lab.joinedHost({ hostname: "e1" });
-    await cli("remove", "e1", "--force", "--yes");
-    await lab.controller.process.stop();
-    const { spec } = await lab.admin.get(POLICY);
-    const variables = spec.variables.map((each) => (each.name === "revoked" ? { ...each, expression: "false" } : each));
-    await lab.admin.patch(POLICY, { spec: { variables } });
-    await eventually(() => host.kubelet.register());
-    expect((await lab.cli("doctor")).stdout).toContain("e1 should be cut off, and is not");
-    await lab.startController();
-    await eventually(async () => expect(await lab.node("e1")).toBeUndefined());
-    await expect(host.kubelet.register()).rejects.toThrow(/cut off/);
-  });
+  test.runIf(isCurrent)(
+    "the lists come back when they are emptied, and a Node that came meanwhile is deleted",
+    async () => {
+      const host = await lab.joinedHost({ hostname: "e1" });
+      await cli("remove", "e1", "--force", "--yes");
+      await lab.controller.process.stop();
+      const { spec } = await lab.admin.get(POLICY);
+      const variables = spec.variables.map((each) =>
+        each.name === "revoked" ? { ...each, expression: "false" } : each,
+      );
+      await lab.admin.patch(POLICY, { spec: { variables } });
+      await eventually(() => host.kubelet.register());
+      expect((await lab.cli("doctor")).stdout).toContain("e1 should be cut off, and is not");
+      await lab.startController();
+      await eventually(async () => expect(await lab.node("e1")).toBeUndefined());
+      await expect(host.kubelet.register()).rejects.toThrow(/cut off/);
+    },
+  );
 
   test.runIf(isCurrent)("a host that lost only Rollcall's files is given a new certificate after replace", async () => {
     const host = await lab.joinedHost({ hostname: "k1" });
@@ -134,6 +143,22 @@ describe.each(["1.34", "1.30"])("on Kubernetes %s", (version: any) => {
     await rm(join(host.root, "var/lib/rollcall"), { recursive: true });
     await host.join();
     await lab.cutOff(old, "k1");
+  });
+
+  test.runIf(isCurrent)("a stranger stays cut off when the Host that its block made is deleted or older", async () => {
+    const stranger = clientWith(lab.cluster.issueClientCertificate(nodeSubject("x2")));
+    const spec = { providerID: "baremetalhost:///made/up" };
+    await stranger.create(NODES, { metadata: { name: "x2" }, spec });
+    expect((await lab.cli("block", "x2", "--yes")).stderr).toContain("pass --force");
+    expect(await cli("block", "x2", "--yes", "--force")).toContain("x2 is cut off");
+    await lab.admin.patch(`${HOSTS}/x2`, { spec: { blocked: false, cutOff: null } });
+    await eventually(async () =>
+      expect((await lab.hostObject("x2")).spec).toMatchObject({ blocked: true, cutOff: {} }),
+    );
+    await lab.admin.delete(`${HOSTS}/x2`);
+    await lab.joinedHost({ hostname: "x3" });
+    await cli("block", "x3", "--yes");
+    expect((await lists()).revoked).toEqual(expect.arrayContaining(["x2", "x3"]));
   });
 
   test.runIf(isCurrent)("--keep-running leaves the Node, and doctor names the host", async () => {
@@ -145,7 +170,10 @@ describe.each(["1.34", "1.30"])("on Kubernetes %s", (version: any) => {
 
   test.runIf(isCurrent)("no command loses quorum, and the controller spares the last Ready master", async () => {
     for (const hostname of ["m1", "m2", "m3"]) await lab.joinedHost({ hostname }, { role: "ControlPlane" });
-    expect(await lab.cli("block", "m1", "--yes")).toMatchObject({ exitCode: 1, stderr: expect.stringContaining("--force") });
+    expect(await lab.cli("block", "m1", "--yes")).toMatchObject({
+      exitCode: 1,
+      stderr: expect.stringContaining("--force"),
+    });
     for (const verb of ["block", "remove", "replace"]) {
       expect((await lab.cli(verb, "m1", "m2", "--force", "--yes")).stderr).toContain("1 of 3 control-plane nodes");
     }
@@ -157,29 +185,42 @@ describe.each(["1.34", "1.30"])("on Kubernetes %s", (version: any) => {
     await cli("block", "m3", "--undo");
   });
 
-  test.runIf(isCurrent)("--drain keeps to a disruption budget, and deletes nothing while it cannot finish", async () => {
-    await lab.joinedHost({ hostname: "d1" });
-    const owner = { apiVersion: "apps/v1", kind: "ReplicaSet", name: "web", controller: true };
-    const template = { metadata: { labels: { app: "web" } }, spec: { containers: [{ name: "c", image: "none" }] } };
-    const { metadata } = await lab.admin.create("/apis/apps/v1/namespaces/default/replicasets", {
-      metadata: { name: "web" },
-      spec: { selector: { matchLabels: { app: "web" } }, template },
-    });
-    await runPod("d1-web", "d1", { labels: { app: "web" }, ownerReferences: [{ ...owner, uid: metadata.uid }] });
-    await lab.admin.patch(`${PODS}/d1-web/status`, { status: { phase: "Running", conditions: [{ type: "Ready", status: "True" }] } });
-    const budgets = "/apis/policy/v1/namespaces/default/poddisruptionbudgets";
-    await lab.admin.create(budgets, { metadata: { name: "web" }, spec: { minAvailable: 1, selector: { matchLabels: { app: "web" } } } });
-    const held = await lab.cli("remove", "d1", "--drain", "--drain-timeout=0s", "--yes");
-    expect(held).toMatchObject({ exitCode: 1, stderr: expect.stringMatching(/d1-web would not leave.*disruption budget/) });
-    expect((await lab.node("d1")).spec.unschedulable).toBe(true);
+  test.runIf(isCurrent)(
+    "--drain keeps to a disruption budget, and deletes nothing while it cannot finish",
+    async () => {
+      await lab.joinedHost({ hostname: "d1" });
+      const owner = { apiVersion: "apps/v1", kind: "ReplicaSet", name: "web", controller: true };
+      const template = { metadata: { labels: { app: "web" } }, spec: { containers: [{ name: "c", image: "none" }] } };
+      const { metadata } = await lab.admin.create("/apis/apps/v1/namespaces/default/replicasets", {
+        metadata: { name: "web" },
+        spec: { selector: { matchLabels: { app: "web" } }, template },
+      });
+      await runPod("d1-web", "d1", { labels: { app: "web" }, ownerReferences: [{ ...owner, uid: metadata.uid }] });
+      await lab.admin.patch(`${PODS}/d1-web/status`, {
+        status: { phase: "Running", conditions: [{ type: "Ready", status: "True" }] },
+      });
+      const budgets = "/apis/policy/v1/namespaces/default/poddisruptionbudgets";
+      await lab.admin.create(budgets, {
+        metadata: { name: "web" },
+        spec: { minAvailable: 1, selector: { matchLabels: { app: "web" } } },
+      });
+      const held = await lab.cli("remove", "d1", "--drain", "--drain-timeout=0s", "--yes");
+      expect(held).toMatchObject({
+        exitCode: 1,
+        stderr: expect.stringMatching(/d1-web would not leave.*disruption budget/),
+      });
+      expect((await lab.node("d1")).spec.unschedulable).toBe(true);
 
-    await lab.admin.delete(`${budgets}/web`);
-    const removing = cli("remove", "d1", "--drain", "--yes");
-    await eventually(async () => expect((await lab.admin.get(`${PODS}/d1-web`)).metadata.deletionTimestamp).toBeDefined());
-    expect(await lab.node("d1")).toBeDefined();
-    await lab.admin.request("DELETE", `${PODS}/d1-web`, { gracePeriodSeconds: 0 });
-    expect(await removing).toContain("Removed d1");
-  });
+      await lab.admin.delete(`${budgets}/web`);
+      const removing = cli("remove", "d1", "--drain", "--yes");
+      await eventually(async () =>
+        expect((await lab.admin.get(`${PODS}/d1-web`)).metadata.deletionTimestamp).toBeDefined(),
+      );
+      expect(await lab.node("d1")).toBeDefined();
+      await lab.admin.request("DELETE", `${PODS}/d1-web`, { gracePeriodSeconds: 0 });
+      expect(await removing).toContain("Removed d1");
+    },
+  );
 
   test.runIf(isCurrent)("with lockNodes, a certificate for an unlisted name cannot register a Node", async () => {
     const stranger = clientWith(lab.cluster.issueClientCertificate(nodeSubject("x1")));

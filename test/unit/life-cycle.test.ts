@@ -4,7 +4,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { copyAnnotations, newHost } from "../../src/host/copy.ts";
 import { withPin } from "../../src/host/pin.ts";
-import { isBlocked, isSettled, knownPin, pinOf, underBlock } from "../../src/host/state.ts";
+import { cutOffOf, isBlocked, isSettled, knownPin, pinOf, underBlock } from "../../src/host/state.ts";
 import { planApproval } from "../../src/host/transitions/approve.ts";
 import { planBlock, planUnblock } from "../../src/host/transitions/block.ts";
 import { planRemoval } from "../../src/host/transitions/remove.ts";
@@ -115,6 +115,10 @@ const SLIPS = {
   "delete the Host": (world) => world.caches.hosts.set("w1", undefined),
   "back up": (world) => world.fleet.host("w1") && world.backups.push(world.fleet.host("w1")),
   "restore the Host": ({ backups: [old] }, world) => old && world.putHost({ ...old, metadata: { name: "w1" } }),
+  "restore the latest copy in place": (world) => {
+    const [old, live] = [world.backups.at(-1), world.fleet.host("w1")];
+    if (old && live) world.putHost({ ...live, spec: old.spec });
+  },
   "lose the key": (world) => world.key++,
   ask: (world) => world.ask(world.key),
   "ask with the first key": (world) => world.ask(0),
@@ -127,9 +131,12 @@ test("through any series of events, nothing retired is admitted and only a comma
     const world = new World();
     for (const event of series) {
       const [pin, node] = [knownPin(world.state)?.keyFingerprint, world.node("w1")];
+      const cutOff = world.machine("w1") && cutOffOf(world.state);
       (COMMANDS[event] ?? SLIPS[event])(world, world);
-      world.observe();
+      const slipped = world.observe();
+      if (event in SLIPS && cutOff) expect(cutOffOf(slipped)).toBeDefined();
       world.upkeep();
+      if (event in SLIPS && cutOff) expect(cutOffOf(world.state)).toBeDefined();
       const after = knownPin(world.state)?.keyFingerprint;
       if (event in SLIPS && pin !== undefined && !world.retired.has(pin))
         expect([after, world.node("w1")]).toEqual([pin, node]);

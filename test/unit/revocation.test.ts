@@ -1,6 +1,7 @@
 /** What the policy of cut-off names lists as time passes and as it fills up. */
 import { expect, test } from "vitest";
 import { NO_REVOCATIONS, readRevocations, revocationVariables } from "../../src/api/revocation.ts";
+import { isCutOffSince } from "../../src/host/cut-off.ts";
 import { publicSerialOf } from "../../src/host/public-serial.ts";
 import { retirementsOf } from "../../src/host/retirement.ts";
 import { planRevocations } from "../../src/registration/revocation.ts";
@@ -63,4 +64,33 @@ test.each([
   const model = new ModelFleet();
   model.setHost(name, {}, { nodeName: name, identity: { serial, uuid } });
   expect(publicSerialOf(model.fleet.records(name))).toEqual(isPublic ? { publicSerial: serial } : {});
+});
+
+test("a blocked name stays listed for as long as it is blocked", () => {
+  const model = new ModelFleet();
+  model.setHost("w1", { blocked: true, cutOff: { id: "1", nodeName: "w1", at: day(0).toISOString() } }, {});
+  expect(planRevocations(model.fleet, NO_REVOCATIONS, day(400)).lists.revoked).toEqual(["w1"]);
+});
+
+test("a reused name whose new certificates are not known is reported for as long as the old ones last", () => {
+  const model = new ModelFleet();
+  remove(model, "w1");
+  model.setHost("w1", {}, { nodeName: "w1", admittedAt: day(1).toISOString() });
+  model.addNode("w1", []);
+  const reported = (days) => [...planRevocations(model.fleet, NO_REVOCATIONS, day(days)).leftOut.keys()];
+  expect([reported(25), reported(32)]).toEqual([["w1"], []]);
+});
+
+test("the list that an earlier replacement left does not pass for a later cut-off", () => {
+  const certificates = { w1: { strictUntil: "", endsAt: day(31).toISOString(), ids: ["new"] } };
+  const since = (days) => isCutOffSince(day(days).toISOString(), "w1", { revoked: [], certificates });
+  expect([since(0), since(5)]).toEqual([true, false]);
+});
+
+test("the serial of a listed node that never had a pin is public if its Node's UUID shows it", () => {
+  const model = new ModelFleet();
+  model.setHost("w1", { match: { serial: "4B5TNM2" } });
+  const status = { nodeInfo: { systemUUID: "4c4c4544-0042-3510-8054-b4c04f4e4d32" } };
+  const target = { ...model.fleet.records("w1"), node: { metadata: { name: "w1" }, status } };
+  expect(publicSerialOf(target as any)).toEqual({ publicSerial: "4B5TNM2" });
 });

@@ -4,8 +4,9 @@ import type { Machine } from "../../api/objects.ts";
 import { NODES } from "../../api/resources.ts";
 import { isHostMachine } from "../../fleet/fleet.ts";
 import { confirmedPin } from "../../host/contest.ts";
+import { needsMachine } from "../../host/cut-off.ts";
 import { withPin } from "../../host/pin.ts";
-import { openReplacement, pinOf, stateOf } from "../../host/state.ts";
+import { openReplacement, stateOf } from "../../host/state.ts";
 import { copyLacksOnlyNodeName, nodeToDelete, owedRetirements, restoration } from "../../host/upkeep.ts";
 import type { Context } from "../shared/context.ts";
 import { writeHostStatus } from "../shared/writes.ts";
@@ -51,7 +52,7 @@ async function settle(ctx: Context, name: string, deletedMachine: Machine | unde
     return;
   }
 
-  if (machine === undefined && pinOf(state) !== undefined) {
+  if (machine === undefined && needsMachine(records)) {
     // `rollcall remove` writes the Host before it deletes the Machine. This fails if we have not seen that write yet.
     await kube.patch(HOSTS, host.metadata, {}, { subresource: "status", dryRun: true });
     await ensureMachine(ctx, host, deletedMachine);

@@ -9,7 +9,7 @@ import { ADMISSION_POLICIES, readRevocations } from "../../api/revocation.ts";
 import type { Policy } from "../../fleet/policy.ts";
 import { FOREIGN_APPROVAL } from "../../history/prune.ts";
 import { indexRetirements } from "../../host/backup.ts";
-import { standingOf } from "../../host/cut-off.ts";
+import { isCutOffSince, retiredAt, standingOf } from "../../host/cut-off.ts";
 import { isListed } from "../../host/listing.ts";
 import { hostForName, ownerOf } from "../../host/names.ts";
 import { cutOffOf, isBlocked, pinOf, stateOf } from "../../host/state.ts";
@@ -38,8 +38,7 @@ export async function doorChecks(kube: Kube, { hosts, nodeNames, csrs, policy, n
   const byName = new Map(hosts.map((host) => [host.metadata.name, host]));
   const directory = { host: (name: string) => byName.get(name) };
   const nodes = new Set(nodeNames);
-  const { revoked, certificates } = readRevocations(admission);
-  const isListedInPolicy = (name: string) => revoked.includes(name) || Object.hasOwn(certificates, name);
+  const lists = readRevocations(admission);
   const index = indexRetirements(retirements);
 
   const soft: string[] = [];
@@ -55,7 +54,8 @@ export async function doorChecks(kube: Kube, { hosts, nodeNames, csrs, policy, n
   const open = [...due].filter((nodeName) => {
     const name = ownerOf(nodeName, directory);
     const records = { name, nodeName, host: byName.get(name), retirements: index };
-    return standingOf(nodeName, records, [], now)?.is === "revoked" && !isListedInPolicy(nodeName);
+    const since = cutOffOf(stateOf(records))?.at ?? retiredAt(nodeName, records, now) ?? "";
+    return standingOf(nodeName, records, [], now)?.is === "revoked" && !isCutOffSince(since, nodeName, lists);
   });
   const unlisted = hosts.some(isListed) ? [...nodes].filter((name) => !hostForName(name, directory)) : [];
   const recent = history.filter(({ spec }) => now.getTime() - Date.parse(spec.at) < RECENT_MS);
@@ -71,7 +71,7 @@ export async function doorChecks(kube: Kube, { hosts, nodeNames, csrs, policy, n
       "cut-offs",
       "fail",
       open.map((name) => `${name} should be cut off, and is not`),
-      `${counted(revoked.length, "node name")} cut off`,
+      `${counted(lists.revoked.length, "node name")} cut off`,
       "see the controller's log, and power those hosts off meanwhile",
     ),
     check("blocks", "warn", soft, "no host is only softly blocked", "to cut one off: rollcall block NAME"),

@@ -26,11 +26,12 @@ export function planBlock(target: Target, { id, keepRunning, force, now }: Block
   if (earlier !== undefined && keepRunning) {
     return refused(`${name} is already cut off: to let it run again, first run "rollcall block ${name} --undo"`);
   }
-  const foreign = keepRunning ? undefined : checkNotMetal3(target);
+  const foreign = keepRunning ? undefined : checkNotMetal3(target, force);
   if (foreign !== undefined) return foreign;
   const nodeName = keepRunning ? undefined : nameToCutOff(target);
-  if (nodeName !== undefined && isReady(node) && mayBeMaster(host, node) && !force) {
-    return refused(`Node ${nodeName} is a Ready control-plane node: pass --force to cut it off, or --keep-running`);
+  const isMaster = nodeName !== undefined && node !== undefined && mayBeMaster(host, node);
+  if (isMaster && !force) {
+    return refused(`Node ${nodeName} is a control-plane node: pass --force to cut it off, or --keep-running`);
   }
   const isCurrent = earlier !== undefined && node === undefined;
   const cutOff = nodeName === undefined || isCurrent ? earlier : { id, nodeName, at: timestamp(now) };
@@ -49,16 +50,16 @@ export function planBlock(target: Target, { id, keepRunning, force, now }: Block
     writes: [decide(target, { blocked: true, cutOff }), record(target, "Blocked", detail)],
     steps,
     notes: (keepRunning ? stillRunning : undefined) ?? [],
-    disturbs: nodeName !== undefined && isReady(node),
+    disturbs: isMaster || (nodeName !== undefined && isReady(node)),
   };
 }
 
 export function planUnblock(target: Target): Transition {
   const state = stateOf(target);
   if (!isBlocked(state)) return nothingToDo(`${target.name} is not blocked.`);
-  // `false` tells a Host that was unblocked from one that lost its block, which the Machine's copy would give back.
+  // These tell a Host that was unblocked from one that lost its block, which the Machine's copy would give back.
   const writes = [
-    decide(target, { blocked: false, cutOff: undefined }),
+    decide(target, { blocked: false, cutOff: cutOffOf(state) }),
     record(target, "Unblocked", "let it in again"),
   ];
   const comingBack = cutOffOf(state) && "let its certificates write again, and have its agent restart kubelet";

@@ -29,7 +29,7 @@ export function planRemoval(target: Target, request: Author & { readonly force?:
   if ((host ?? machine ?? node) === undefined) {
     return nothingToDo(`${name} has only asked to join, and there is nothing to remove.`);
   }
-  const refusal = checkNotMetal3(target) ?? checkNotReady(target, request.force);
+  const refusal = checkNotMetal3(target, request.force) ?? checkNotReady(target, request.force);
   if (refusal !== undefined) return refusal;
 
   const credentials = credentialsOf(target);

@@ -19,6 +19,7 @@ import {
   type Author,
   checkNotMetal3,
   checkNotReady,
+  credentialsOf,
   cutOffSteps,
   decide,
   entryBy,
@@ -62,11 +63,13 @@ export function planRename(old: Target, next: Target, request: RenameRequest): T
   const boards = old.retirements
     .find(`hardware:${from}`)
     .flatMap(({ spec: { hardware, cause, by, at } }) => retirementsOf(to, { ...hardware, cause, by, at }));
+  // An inventory that still has the old name would otherwise let the secret admit a second key.
+  const spentSecret = retirementsOf(from, entryBy(request, "Renamed", { secretHash: credentialsOf(old).secretHash }));
 
   const writes: (Write | false | undefined)[] = [
     begun === undefined && decide(old, { blocked: true, cutOff, renaming }),
     ...successorWrites(old, next, renaming),
-    ...retire([...storedOnHost(old.host), ...storedOnMachine(old.machine), ...boards]),
+    ...retire([...storedOnHost(old.host), ...storedOnMachine(old.machine), ...boards, ...spentSecret]),
     { do: "record", deed: { ...deed, host: to, formerName: from } },
     { do: "record", deed: { ...deed, host: from } },
     deletionOf("Node", old.node),
@@ -101,7 +104,7 @@ function checkRename(old: Target, next: Target, { force }: RenameRequest): Trans
   if (next.name === name || (next.host ?? next.machine ?? next.node) !== undefined) {
     return refused(`${next.name} is taken: it has a ${next.host ? "Host" : next.machine ? "Machine" : "Node"}`);
   }
-  return checkNotMetal3(old) ?? checkNotMetal3(next) ?? checkNotReady(old, force);
+  return checkNotMetal3(old, force) ?? checkNotMetal3(next) ?? checkNotReady(old, force);
 }
 
 /** The Machine comes before the pin, or the controller would make an empty one. */

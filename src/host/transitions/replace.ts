@@ -47,7 +47,8 @@ export interface ReplacementRequest extends Author {
 
 export function planReplacement(target: Target, request: ReplacementRequest): Transition {
   const { name, nodeName, host, machine, node, retirements } = target;
-  const refusal = checkNotMetal3(target) ?? checkNotJoining(target, request) ?? checkNotReady(target, request.force);
+  const refusal =
+    checkNotMetal3(target, request.force) ?? checkNotJoining(target, request) ?? checkNotReady(target, request.force);
   if (refusal !== undefined) return refusal;
 
   const [identity, expected] = [identityOf(target), expectedMatch(target)];

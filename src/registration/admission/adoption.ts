@@ -2,6 +2,7 @@
 import type { Node } from "../../api/objects.ts";
 import { type Refusal, refuse } from "../../api/reasons.ts";
 import type { Fleet } from "../../fleet/fleet.ts";
+import { isOnlyUnblocked } from "../../host/listing.ts";
 import { hostForName } from "../../host/names.ts";
 import { isProvedMaster } from "../../host/role.ts";
 import { stateOf, type Target } from "../../host/state.ts";
@@ -9,7 +10,8 @@ import { stateOf, type Target } from "../../host/state.ts";
 export function checkAdoption(name: string, target: Target, fleet: Fleet): Refusal | undefined {
   if (!fleet.policy.exists) return refuse("NotListed", "no node is adopted without a RollcallConfig");
   // The installer's bootstrap node approves every CSR, so having a Node does not show that a host is wanted.
-  if (stateOf(target).state !== "unlisted" || !fleet.hasInventory) return undefined;
+  const isUnlisted = stateOf(target).state === "unlisted" || isOnlyUnblocked(target.host);
+  if (!isUnlisted || !fleet.hasInventory) return undefined;
   // Somebody with rights in the cluster made Metal3's Machine, which is as good as a listing.
   if (fleet.foreignMachines(name).length > 0) return undefined;
   if (unlistedMasters(fleet).some(({ metadata }) => metadata.name === name)) return undefined;

@@ -1,0 +1,19 @@
+import type { Node } from "../api/objects.ts";
+import { taintId } from "../registration/node/labels.ts";
+import { ownedKeys } from "../registration/node/owned-keys.ts";
+
+/** The labels and taints that are not ours, and that kubelet and the platform do not set again by themselves. */
+export function lostMarks(node: Node | undefined): string[] {
+  if (node === undefined) return [];
+  const ours = ownedKeys(node);
+  const isPlatforms = (key: string) =>
+    /^((beta\.|node\.)?kubernetes\.io|.*\b(openshift\.io|ovn\.org))\/|^node-role.*\/(worker|master|control-plane)$/.test(
+      key,
+    );
+  const lost = [
+    ...Object.keys(node.metadata.labels ?? {}).filter((key) => !ours.labels.includes(key)),
+    ...(node.spec?.taints ?? []).map(taintId).filter((id) => !ours.taints.includes(id)),
+  ].filter((key) => !isPlatforms(key.replace(/:.*/, "")));
+  if (lost.length === 0) return [];
+  return [`These labels and taints are not the Host's, so Rollcall will not restore them: ${lost.join(", ")}`];
+}
