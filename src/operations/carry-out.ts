@@ -61,22 +61,27 @@ async function act(
   if (agreed instanceof Error) throw agreed;
   if (agreed.writes.length === 0) return () => agreed.notes;
 
+  let done = "nothing was done";
   const planAgain = async () => {
     const [found] = fresh === undefined ? await lookUp(kube, [name]) : [fresh];
     fresh = undefined;
     const plan = found && planFor(found, operation, author);
-    if (plan instanceof Error) throw new Error(`${name} changed meanwhile, so nothing was done`, { cause: plan });
+    if (plan instanceof Error) throw new Error(`${name} changed meanwhile, so ${done}`, { cause: plan });
     if (found === undefined || plan === undefined || !isDeepStrictEqual(substanceOf(plan), substanceOf(agreed))) {
-      throw new Error(`${name} changed meanwhile, so nothing was done: run the command again`);
+      throw new Error(`${name} changed meanwhile, so ${done}: run the command again`);
     }
     return { found, plan };
   };
   for (const preparation of operation.preparations ?? []) {
     const { found } = await planAgain();
-    if (preparation.step(found) === undefined) continue;
+    const step = preparation.step(found);
+    if (step === undefined) continue;
     await preparation.run(kube, found);
+    done = `all that was done was to ${step}`;
     // A drain takes minutes, in which another master may have failed.
-    await operation.check?.(kube, await lookUp(kube, [name]));
+    await operation.check?.(kube, await lookUp(kube, [name])).catch((cause: unknown) => {
+      throw new Error(`${name} may no longer go, so ${done}`, { cause });
+    });
   }
   const { found, plan } = await retryOnConflict(async () => {
     const latest = await planAgain();

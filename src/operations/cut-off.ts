@@ -1,6 +1,6 @@
 /** What `block`, `replace` and `remove` share: the plan's list of pods, and watching the cut-off take hold. */
 import { POLICIES } from "../api/names.ts";
-import { type Node, timestamp } from "../api/objects.ts";
+import { timestamp } from "../api/objects.ts";
 import { NODES } from "../api/resources.ts";
 import { ADMISSION_POLICIES, MAX_LIST_LENGTH, readRevocations, type RevocationLists } from "../api/revocation.ts";
 import type { Found } from "../diagnosis/read/look-up.ts";

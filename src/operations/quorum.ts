@@ -12,5 +12,5 @@ export async function checkQuorum(kube: Kube, found: readonly Found[]): Promise<
   const names = new Set((await Promise.all(lists)).flat().map(({ metadata }) => metadata.name));
   const all = [...leaving, ...(await lookUp(kube, [...names]))];
   const problem = quorumProblem(all, leaving, leaving[0].fleet.policy.controlPlaneSize);
-  if (problem !== undefined) throw new Error(`${problem}, so nothing was changed`);
+  if (problem !== undefined) throw new Error(`${problem}, so no node was taken out`);
 }
