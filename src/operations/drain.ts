@@ -21,17 +21,19 @@ export function drain(timeoutMs: number): Preparation {
 
 async function drainNode(kube: Kube, node: Node, timeoutMs: number): Promise<void> {
   const { name } = node.metadata;
-  const unmanaged = (await podsOn(kube, name)).filter((pod) => mustLeave(pod) && isRunning(pod) && !controllerOf(pod));
+  const unmanaged = (await podsOn(kube, name)).filter((pod) => mustLeave(pod) && isRunning(pod) && !isManaged(pod));
   if (unmanaged.length > 0) {
     throw new Error(
       `cannot drain ${name}: no controller would start ${titlesOf(unmanaged)} again, so delete those first`,
     );
   }
   await kube.patch(NODES, { name }, { spec: { unschedulable: true } });
+  // A pod that tolerates the cordon may come back under a new UID, and is then left alone.
+  const first = new Set((await podsOn(kube, name)).filter(mustLeave).map(({ metadata }) => metadata.uid));
   for (const until = performance.now() + timeoutMs; ; await sleep(RETRY_EVERY_MS)) {
     // A kubelet that is down never confirms that a pod has ended.
     const isGone = (pod: Pod) => !isReady(node) && pod.metadata.deletionTimestamp !== undefined;
-    const left = (await podsOn(kube, name)).filter((pod) => mustLeave(pod) && !isGone(pod));
+    const left = (await podsOn(kube, name)).filter((pod) => first.has(pod.metadata.uid) && !isGone(pod));
     if (left.length === 0) return;
     const due = left.filter(({ metadata }) => metadata.deletionTimestamp === undefined);
     const refusals = await pMap(due, (pod) => evict(kube, pod), { concurrency: 8 });
@@ -43,6 +45,12 @@ async function drainNode(kube: Kube, node: Node, timeoutMs: number): Promise<voi
 
 function controllerOf({ metadata }: Pod): string | undefined {
   return metadata.ownerReferences?.find(({ controller }) => controller)?.kind;
+}
+
+/** OpenShift's operators keep an ownerless guard pod on each master, so that a disruption budget covers its static pods. */
+function isManaged(pod: Pod): boolean {
+  const { namespace = "", labels } = pod.metadata;
+  return controllerOf(pod) !== undefined || (namespace.startsWith("openshift-") && labels?.["app"] === "guard");
 }
 
 function mustLeave(pod: Pod): boolean {

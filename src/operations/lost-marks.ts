@@ -7,9 +7,7 @@ export function lostMarks(node: Node | undefined): string[] {
   if (node === undefined) return [];
   const ours = ownedKeys(node);
   const isPlatforms = (key: string) =>
-    /^((beta\.|node\.)?kubernetes\.io|.*\b(openshift\.io|ovn\.org))\/|^node-role.*\/(worker|master|control-plane)$/.test(
-      key,
-    );
+    /^((beta\.|node\.)?kubernetes\.io|node\.openshift\.io)\/|^node-role.*\/(worker|master|control-plane)$/.test(key);
   const lost = [
     ...Object.keys(node.metadata.labels ?? {}).filter((key) => !ours.labels.includes(key)),
     ...(node.spec?.taints ?? []).map(taintId).filter((id) => !ours.taints.includes(id)),

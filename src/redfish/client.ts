@@ -32,7 +32,9 @@ export class RedfishClient {
     if (reply.status >= 500) throw new BmcError("BadReply", `the BMC answers ${describeReply(reply)}`);
     const systemsLink = reply.status === 200 ? parseRoot(reply.body) : undefined;
     if (systemsLink !== undefined) return new RedfishClient(connection, address, systemsLink, credentials);
-    throw new BmcError("NotABmc", `no Redfish service with systems answers there (HTTP ${reply.status} for ${ROOT})`);
+    const hint = reply.status === 400 ? ". An iDRAC answers so to any DNS name but its own: try its IP address" : "";
+    const message = `no Redfish service with systems answers there (HTTP ${reply.status} for ${ROOT})${hint}`;
+    throw new BmcError("NotABmc", message);
   }
 
   /** The path in the address, or else that of every system. */

@@ -83,7 +83,9 @@ function judge(nodeName: string, fleet: Fleet, live: CertificateList | undefined
   const held = isOwners
     ? heldCertificates(records, fleet.account(records.name), fleet.csrsIssuedFor(nodeName), now)
     : undefined;
-  const isLost = mayHaveMissedRenewal(live, held ?? [], now);
+  // One that has run out since it was stored may have been renewed too.
+  const isLost =
+    held !== undefined && mayHaveMissedRenewal(live, [...held, ...storedCertificates(records.machine)], now);
   return { records, held, isLost, standing: standingOf(nodeName, records, (!isLost && held) || [], now) };
 }
 

@@ -86,7 +86,10 @@ describe.skipIf(lacks(...BOOT_NEEDS))("a running node, with --node-path", () => 
       await node.mustRun("touch", MARKER);
       await eventually(() => node.mustRun("test", "!", "-e", MARKER));
     };
+    const network = "/var/lib/ovn-ic/etc/ovnkube-node-certs /etc/cni/multus/certs";
+    await node.mustRun("sh", "-c", `for d in ${network}; do mkdir -p $d && touch $d/client-current.pem; done`);
     await certificateWritten();
+    expect(await node.mustRun("sh", "-c", `find ${network} -type f`)).toBe("");
     await eventually(() => expectUndisturbed(2));
     await becomesActive(node, "kubelet.service");
 

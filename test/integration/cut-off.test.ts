@@ -204,6 +204,10 @@ describe.each(["1.34", "1.30"])("on Kubernetes %s", (version: any) => {
         metadata: { name: "web" },
         spec: { minAvailable: 1, selector: { matchLabels: { app: "web" } } },
       });
+      await lab.admin.create("/api/v1/namespaces/openshift-machine-api/pods", {
+        metadata: { name: "guard", labels: { app: "guard" } },
+        spec: { ...template.spec, nodeName: "d1", automountServiceAccountToken: false },
+      });
       const held = await lab.cli("remove", "d1", "--drain", "--drain-timeout=0s", "--yes");
       expect(held).toMatchObject({
         exitCode: 1,

@@ -4,6 +4,7 @@ import { NO_REVOCATIONS, readRevocations, revocationVariables } from "../../src/
 import { isCutOffSince } from "../../src/host/cut-off.ts";
 import { publicSerialOf } from "../../src/host/public-serial.ts";
 import { retirementsOf } from "../../src/host/retirement.ts";
+import { lostMarks } from "../../src/operations/lost-marks.ts";
 import { planRevocations } from "../../src/registration/revocation.ts";
 import { ModelFleet } from "./model-fleet.ts";
 
@@ -93,4 +94,26 @@ test("the serial of a listed node that never had a pin is public if its Node's U
   const status = { nodeInfo: { systemUUID: "4c4c4544-0042-3510-8054-b4c04f4e4d32" } };
   const target = { ...model.fleet.records("w1"), node: { metadata: { name: "w1" }, status } };
   expect(publicSerialOf(target as any)).toEqual({ publicSerial: "4B5TNM2" });
+});
+
+test("a daily certificate that ran out during an absence may have been renewed, so its successor is not locked out", () => {
+  const model = new ModelFleet();
+  remove(model, "w1");
+  model.setHost("w1", {}, { nodeName: "w1" });
+  model.addNode("w1", []);
+  const held = [30, 2].map((days) => ({ id: `${days}`, issuedAt: day(1), expiresAt: day(days) }));
+  model.setMachine("w1", { claim: { "rollcall.internal/certificates": JSON.stringify(held) } });
+  const { lists } = planRevocations(model.fleet, NO_REVOCATIONS, day(1.5));
+  expect(planRevocations(model.fleet, lists, day(2.1)).lists.certificates).toEqual({});
+});
+
+test("a plan names the labels that an administrator set, also under OpenShift's own domains", () => {
+  const labels = {
+    "k8s.ovn.org/egress-assignable": "",
+    "node.openshift.io/os_id": "rhcos",
+    "kubernetes.io/os": "linux",
+  };
+  expect(lostMarks({ metadata: { name: "w1", labels } })).toEqual([
+    expect.stringMatching(/: k8s.ovn.org.egress-assignable$/),
+  ]);
 });
