@@ -211,10 +211,13 @@ describe.each(["1.34", "1.30"])("on Kubernetes %s", (version: any) => {
       const held = await lab.cli("remove", "d1", "--drain", "--drain-timeout=0s", "--yes");
       expect(held).toMatchObject({
         exitCode: 1,
-        stderr: expect.stringMatching(/d1-web would not leave.*disruption budget/),
+        stderr: expect.stringMatching(/d1-web.* would not leave.*disruption budget/),
       });
       expect((await lab.node("d1")).spec.unschedulable).toBe(true);
 
+      const guard = "/api/v1/namespaces/openshift-machine-api/pods/guard";
+      expect((await lab.admin.get(guard)).metadata.deletionTimestamp).toBeDefined();
+      await lab.admin.request("DELETE", guard, { gracePeriodSeconds: 0 });
       await lab.admin.delete(`${budgets}/web`);
       const removing = cli("remove", "d1", "--drain", "--yes");
       await eventually(async () =>
