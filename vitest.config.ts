@@ -3,8 +3,10 @@ import { defineConfig } from "vitest/config";
 export default defineConfig({
   test: {
     include: ["test/{unit,integration,boot}/**/*.test.ts"],
-    // Each file starts its own control plane, and two of those fill two cores.
-    maxWorkers: 2,
+    // Each file starts its own control plane and waits for about half of its time, so four fill two cores.
+    maxWorkers: 4,
+    // The control plane's programs collect garbage less often, which spends memory to save time.
+    env: { GOGC: "400" },
     testTimeout: 60_000,
     hookTimeout: 120_000,
   },
