@@ -6,7 +6,7 @@ const lab = await startShowcase();
 try {
   const [ui, browser] = await Promise.all([startUi(lab.cluster.adminKubeconfig), startBrowser()]);
   lab.onStop(() => Promise.all([ui.process.stop(), browser.close()]));
-  const tab = await openTab(browser, ui, "racks?page=5", { viewport: { width: 1440, height: 940 } });
+  const tab = await openTab(browser, ui, "racks?page=5", { viewport: { width: 1440, height: 900 } });
   await tab.getByRole("link", { name: "Node not Ready" }).waitFor();
   await tab.screenshot({ path: process.argv[2] });
 } finally {

@@ -1,4 +1,4 @@
-import { Checkbox, FormGroup, FormHelperText, HelperText, HelperTextItem, TextInput } from "@patternfly/react-core";
+import { Checkbox, FormGroup, TextInput } from "@patternfly/react-core";
 import { type ReactNode, useMemo, useState } from "react";
 import type { HostAction, Wishes } from "../../view/model.ts";
 import { number } from "../parts/layout.tsx";
@@ -18,7 +18,7 @@ export function ActionDialog({ action, names, wishes: given, onClose }: Intent &
   const title = `${words} ${names.length === 1 ? names[0] : `${number(names.length)} hosts`}`;
   return (
     <PlanDialog {...{ title, verb, isHarmful, request, onClose }}>
-      {choices.map(({ wish, label, help }) =>
+      {choices.map(({ wish, label, flag }) =>
         wish === "serial" ? (
           names.length === 1 && (
             <FormGroup key={wish} label={label} fieldId={wish}>
@@ -27,19 +27,17 @@ export function ActionDialog({ action, names, wishes: given, onClose }: Intent &
                 value={wishes.serial ?? ""}
                 onChange={(_, serial) => setWishes({ ...wishes, serial: serial || undefined })}
               />
-              <FormHelperText>
-                <HelperText>
-                  <HelperTextItem>{help}</HelperTextItem>
-                </HelperText>
-              </FormHelperText>
             </FormGroup>
           )
         ) : (
           <Checkbox
             key={wish}
             id={wish}
-            label={label}
-            description={help}
+            label={
+              <>
+                {label} <span className="rc-code rc-subtle rc-nowrap">{flag}</span>
+              </>
+            }
             isChecked={wishes[wish] === true}
             onChange={(_, isOn) => setWishes({ ...wishes, [wish]: isOn })}
           />

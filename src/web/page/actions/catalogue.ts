@@ -4,7 +4,8 @@ import type { HostAction, Wishes } from "../../view/model.ts";
 export interface Choice {
   readonly wish: keyof Wishes;
   readonly label: string;
-  readonly help: string;
+  /** The command's name for it, which a refusal may use. */
+  readonly flag: string;
 }
 
 interface Entry {
@@ -16,32 +17,30 @@ interface Entry {
   readonly choices: readonly Choice[];
 }
 
-const FORCE: Choice = { wish: "force", label: "Go ahead even if the Node is Ready", help: "The same as --force." };
+const FORCE: Choice = { wish: "force", label: "Go ahead even if the Node is Ready", flag: "--force" };
 
 const DRAIN: Choice = {
   wish: "drain",
-  label: "Drain the Node first",
-  help: "The same as --drain. The pods have ten minutes to leave.",
+  label: "Drain the Node first, for up to ten minutes",
+  flag: "--drain",
 };
-const CUT: Choice = { wish: "force", label: "Cut the power, without a shutdown", help: "The same as --force." };
+const CUT: Choice = { wish: "force", label: "Cut the power, without a shutdown", flag: "--force" };
 
 export const CATALOGUE: Readonly<Record<HostAction, Entry>> = {
   approve: {
     verb: "Approve",
     help: "Let in the host that asks",
     isHarmful: false,
-    choices: [
-      { wish: "keepNode", label: "The host lost only its key, so keep its Node", help: "The same as --keep-node." },
-    ],
+    choices: [{ wish: "keepNode", label: "The host lost only its key, so keep its Node", flag: "--keep-node" }],
   },
   replace: {
     verb: "Replace",
     help: "Let a reimaged or new host take the name",
     isHarmful: true,
     choices: [
-      { wish: "serial", label: "Serial of the new hardware", help: "Leave it empty for the same hardware." },
+      { wish: "serial", label: "Serial of the new hardware, if it is other hardware", flag: "--serial" },
       DRAIN,
-      { wish: "powerOff", label: "Force the old hardware off first", help: "The same as --power-off." },
+      { wish: "powerOff", label: "Force the old hardware off first", flag: "--power-off" },
       FORCE,
     ],
   },
@@ -50,7 +49,7 @@ export const CATALOGUE: Readonly<Record<HostAction, Entry>> = {
     help: "Cut the host off until it is unblocked",
     isHarmful: true,
     choices: [
-      { wish: "keepRunning", label: "Leave its Node and pods running", help: "The same as --keep-running." },
+      { wish: "keepRunning", label: "Leave its Node and pods running", flag: "--keep-running" },
       DRAIN,
       { ...FORCE, label: "Go ahead even for a Ready control-plane node" },
     ],

@@ -55,7 +55,7 @@ export function PlanDialog({ title, verb, isHarmful, request, onClose, children 
       />
       <ModalBody className="rc-stack">
         {!isOver && (
-          <Form onSubmit={(event) => event.preventDefault()} inert={isWorking}>
+          <Form className="rc-choices" onSubmit={(event) => event.preventDefault()} inert={isWorking}>
             {children}
           </Form>
         )}

@@ -1,14 +1,13 @@
 /** The fleet as the server last told it, and the connection over which it tells. */
-import type { Action, Row, Sections, Update } from "../../view/model.ts";
+import type { Action, Row, Update } from "../../view/model.ts";
 import { send } from "./api.ts";
 import { setClusterTime } from "./clock.ts";
 import { Store, useStore } from "./store.ts";
+import { type Known, updated } from "./update.ts";
 
-export interface Fleet extends Partial<Sections> {
+export interface Fleet extends Known {
   /** How the page stands with `rollcall ui`. `link` says how that stands with the cluster. */
   readonly feed: "connecting" | "open" | "lost" | "refused";
-  /** Unset while the fleet is unknown. */
-  readonly rows?: readonly Row[] | undefined;
 }
 
 const RETRY_MS = 1000;
@@ -71,21 +70,15 @@ async function listen(signal: AbortSignal): Promise<"lost" | "refused"> {
       timer = patience();
       const lines = (rest + chunk.value).split("\n");
       rest = lines.pop() ?? "";
-      for (const line of lines) known = updated(known, JSON.parse(line) as Update);
+      for (const line of lines) {
+        const update = JSON.parse(line) as Update;
+        setClusterTime(update.now);
+        known = updated(known, update);
+      }
       if (lines.length > 0) fleet.set(known);
     }
     return "lost";
   } finally {
     clearTimeout(timer);
   }
-}
-
-function updated(known: Fleet, { now, sections, rows, names }: Update): Fleet {
-  setClusterTime(now);
-  const changed = Object.entries(sections).map(([name, section]) => [name, section ?? undefined]);
-  const next: Fleet = { ...known, ...Object.fromEntries(changed) };
-  if (names === null) return { ...next, rows: undefined };
-  if (names === undefined && rows.length === 0) return next;
-  const byName = new Map([...(known.rows ?? []), ...rows].map((row) => [row.name, row]));
-  return { ...next, rows: (names ?? [...byName.keys()]).flatMap((name) => byName.get(name) ?? []) };
 }

@@ -48,7 +48,8 @@ export function withClaimed(rows: readonly Row[], claims: readonly Claim[]): rea
 
 export function matching(rows: readonly Row[], { search, states, labels, troubledOnly }: Filters): Row[] {
   const text = search.trim().toLowerCase();
-  const digits = /^[0-9a-f]{4,12}$/.test(digitsOf(text)) && !/^[\d.]*\.[\d.]{0,3}$/.test(text) && digitsOf(text);
+  const isIpv4 = /^\d{1,3}\.[\d.]*$/.test(text);
+  const digits = !isIpv4 && /^[0-9a-f]{4,12}$/.test(digitsOf(text)) && digitsOf(text);
   const pairs = labels.map((label) => label.split("="));
   const isFound = (row: Row) =>
     textOf(row).includes(text) || (digits && row.macs.some((mac) => digitsOf(mac).includes(digits)));

@@ -1,4 +1,6 @@
 /** One by one, because the package's index makes the build read two thousand files. */
+export { AngleLeftIcon } from "@patternfly/react-icons/dist/esm/icons/angle-left-icon";
+export { AngleRightIcon } from "@patternfly/react-icons/dist/esm/icons/angle-right-icon";
 export { CheckCircleIcon } from "@patternfly/react-icons/dist/esm/icons/check-circle-icon";
 export { ExclamationCircleIcon } from "@patternfly/react-icons/dist/esm/icons/exclamation-circle-icon";
 export { ExclamationTriangleIcon } from "@patternfly/react-icons/dist/esm/icons/exclamation-triangle-icon";

@@ -1,6 +1,6 @@
 import { Label } from "@patternfly/react-core";
 import { Table, Tbody, Td, Th, Thead, Tr } from "@patternfly/react-table";
-import type { ReactNode } from "react";
+import type { CSSProperties, ReactNode } from "react";
 import { askingRows, MAX_CLAIMS } from "../../view/asking-rows.ts";
 import type { Claim, Claimant, Row } from "../../view/model.ts";
 import { valueOf } from "../../view/part.ts";
@@ -73,7 +73,7 @@ function Rivals({ row, claim: { claimants, leftOut } }: { row: Row; claim: Claim
   const title = (
     <span className="rc-inline">
       <HostLink name={row.name} />
-      <StateName state={row.state} trouble={row.trouble} />
+      <StateName state={row.state} />
       {row.trouble === "Contested" && <Label status="danger">Contested</Label>}
       {asking.length > 1 && <Label status="warning">{asking.length + leftOut} hosts ask for this name</Label>}
     </span>
@@ -98,6 +98,7 @@ function Rivals({ row, claim: { claimants, leftOut } }: { row: Row; claim: Claim
           gridBreakPoint=""
           aria-label={`Who wants ${row.name}`}
           className="rc-rivals rc-flush"
+          style={{ "--rc-claimants": claimants.length } as CSSProperties}
         >
           <Thead>
             <Tr>

@@ -1,4 +1,4 @@
-import { Button, Pagination } from "@patternfly/react-core";
+import { Button } from "@patternfly/react-core";
 import { Table, Tbody, Td, Th, Thead, Tr } from "@patternfly/react-table";
 import { memo, type ReactNode, useCallback, useMemo, useState } from "react";
 import type { Row } from "../../view/model.ts";
@@ -6,6 +6,7 @@ import { ActionMenu } from "../actions/buttons.tsx";
 import { useActions, useFleet } from "../data/feed.ts";
 import { changeQuery, usePlace } from "../data/place.ts";
 import { groupingIn, labelOf, nameOfLabel, sorted } from "../data/selection.ts";
+import { AngleLeftIcon, AngleRightIcon } from "../parts/icons.ts";
 import { HostLink, number } from "../parts/layout.tsx";
 import { reasonOf, StateName } from "../parts/state.tsx";
 
@@ -81,17 +82,7 @@ export function HostTable({ rows }: { rows: readonly Row[] }): ReactNode {
             </Button>
           )}
         </div>
-        <span className="rc-subtle rc-last">
-          {number((page - 1) * PER_PAGE + 1)}–{number((page - 1) * PER_PAGE + onPage.length)} of {number(rows.length)}
-        </span>
-        <Pagination
-          isCompact
-          itemCount={rows.length}
-          perPage={PER_PAGE}
-          perPageOptions={[]}
-          page={page}
-          onSetPage={(_, next) => changeQuery({ page: next === 1 ? undefined : String(next) })}
-        />
+        <Pager page={page} count={rows.length} />
       </div>
       <div className="rc-scrolls">
         <Table role="table" variant="compact" gridBreakPoint="" aria-label="Hosts">
@@ -133,6 +124,33 @@ export function HostTable({ rows }: { rows: readonly Row[] }): ReactNode {
         </Table>
       </div>
     </section>
+  );
+}
+
+/** PatternFly's compact pagination hides its buttons in a narrow window. */
+function Pager({ page, count }: { page: number; count: number }): ReactNode {
+  const last = Math.min(count, page * PER_PAGE);
+  const turn = (next: number) => () => changeQuery({ page: next === 1 ? undefined : String(next) });
+  return (
+    <nav className="rc-pager" aria-label="Pages of the table">
+      <span className="rc-subtle">
+        {number((page - 1) * PER_PAGE + 1)}–{number(last)} of {number(count)}
+      </span>
+      <Button
+        variant="plain"
+        icon={<AngleLeftIcon />}
+        aria-label="Previous page"
+        isAriaDisabled={page === 1}
+        onClick={turn(page - 1)}
+      />
+      <Button
+        variant="plain"
+        icon={<AngleRightIcon />}
+        aria-label="Next page"
+        isAriaDisabled={last === count}
+        onClick={turn(page + 1)}
+      />
+    </nav>
   );
 }
 

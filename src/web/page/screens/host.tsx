@@ -17,7 +17,7 @@ import { linkTo } from "../data/place.ts";
 import { nameOfLabel } from "../data/selection.ts";
 import { Loaded } from "../parts/failure.tsx";
 import { Panel, Screen } from "../parts/layout.tsx";
-import { StateName } from "../parts/state.tsx";
+import { reasonOf, StateName } from "../parts/state.tsx";
 import { Time } from "../parts/time.tsx";
 import { Timeline } from "../parts/timeline.tsx";
 import { Power } from "./power.tsx";
@@ -40,7 +40,14 @@ export function HostScreen({ name }: { name: string }): ReactNode {
     <Screen
       title={name}
       above={trail}
-      beside={row && <StateName state={row.state} trouble={row.trouble} />}
+      beside={
+        row && (
+          <>
+            <StateName state={row.state} />
+            {row.trouble && <Label status="danger">{reasonOf(row)}</Label>}
+          </>
+        )
+      }
       summary={row && <Whereabouts {...row} />}
       actions={row && <ActionMenu rows={[row]} text="Actions" isAtEnd />}
     >

@@ -75,7 +75,7 @@ const Rack = memo(
               {title}
             </button>
           )}
-          <span className="rc-subtle rc-small" title="Hosts that have joined">
+          <span className="rc-subtle rc-small" title="Hosts that have joined" hidden={rows[0]?.state === "Unlisted"}>
             {number(joined)}/{number(rows.length)}
           </span>
         </div>
