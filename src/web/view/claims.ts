@@ -1,5 +1,6 @@
 /** Those who want one name, side by side: first what the cluster holds or expects, then each host that asks. */
 import type { Match } from "../../api/host.ts";
+import { contestedBy } from "../../host/contest.ts";
 import { expectedMatch, identityOf } from "../../host/proofs.ts";
 import { pinOf, stateOf, type Target } from "../../host/state.ts";
 import type { Asking } from "../../registration/admission/asking.ts";
@@ -12,7 +13,7 @@ const MAX_CLAIMANTS = 8;
 
 export function claimView(target: Target & { readonly asking: readonly Asking[] }, seesProofs: boolean): Claim {
   const { name, host, asking } = target;
-  const claimants = [...recorded(target), ...asking.slice(0, MAX_CLAIMANTS).map(applicant)];
+  const claimants = [...recorded(target), ...silentRival(target), ...asking.slice(0, MAX_CLAIMANTS).map(applicant)];
   const hide = withholding([...proofsOfHost(host), ...asking.flatMap(({ hardware }) => proofsOfHardware(hardware))]);
   const bare = (one: Claimant) => ({
     ...one,
@@ -52,6 +53,13 @@ function recorded(target: Target): Claimant[] {
       since,
     },
   ];
+}
+
+/** A contest outlasts the rival's request, and then only its key is known. */
+function silentRival(target: Target & { readonly asking: readonly Asking[] }): Claimant[] {
+  const keyFingerprint = contestedBy(stateOf(target));
+  const isAsking = target.asking.some((one) => one.keyFingerprint === keyFingerprint);
+  return keyFingerprint === undefined || isAsking ? [] : [{ standing: "silent", keyFingerprint, macs: [] }];
 }
 
 function applicant({

@@ -97,7 +97,7 @@ export interface Concern {
 }
 
 export interface Claimant {
-  readonly standing: "pinned" | "listed" | "asking";
+  readonly standing: "pinned" | "listed" | "asking" | "silent";
   readonly keyFingerprint?: string | undefined;
   readonly nodeName?: string | undefined;
   readonly address?: string | undefined;

@@ -54,7 +54,7 @@ function claimInRow({ name, state, askingKey, addresses, reason, message }: Row)
   return { name, claimants: [claimant], leftOut: 0 };
 }
 
-const STANDINGS = { pinned: "Admitted", listed: "Listed", asking: "Asked" } as const;
+const STANDINGS = { pinned: "Admitted", listed: "Listed", asking: "Asked", silent: "Asked earlier" } as const;
 
 const FIELDS: Readonly<Record<string, (claimant: Claimant) => string | undefined>> = {
   Key: ({ keyFingerprint }) => keyFingerprint,
