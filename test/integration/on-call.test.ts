@@ -2,6 +2,7 @@
 import { afterAll, beforeAll } from "vitest";
 import { startWithPools } from "../lab/cluster/pools.ts";
 import { asRole } from "../lab/cluster/roles.ts";
+import { boundarySuite } from "./on-call/boundary.ts";
 import { operatorSuite } from "./on-call/operator.ts";
 import { pageSuite } from "./on-call/page.ts";
 import { prometheusSuite } from "./on-call/prometheus.ts";
@@ -25,4 +26,5 @@ prometheusSuite(scene);
 viewerSuite(scene);
 operatorSuite(scene);
 pageSuite(scene);
+boundarySuite(scene);
 summarySuite(scene);

@@ -1,10 +1,8 @@
-import { join } from "node:path";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { LabBmc } from "../../lab/bmc/bmc.ts";
 import { createBmcSecret } from "../../lab/bmc/secrets.ts";
 import { HOSTS, MACHINES } from "../../lab/cluster/paths.ts";
 import { bind } from "../../lab/cluster/roles.ts";
-import { writeFiles } from "../../lab/hosts/host-files.ts";
 import { eventually } from "../../lab/support/eventually.ts";
 import type { Scene } from "./scene.ts";
 
@@ -19,10 +17,9 @@ export function operatorSuite(scene: Scene): void {
     return stdout;
   }
 
-  describe("rollcall-operator", () => {
+  describe.concurrent("rollcall-operator", () => {
     test("sees serials, approves, blocks and undoes, and the history names it", async () => {
-      const { operator } = scene;
-      expect((await operator.cli("explain", "mistyped")).stdout).toMatch(/ASKING-MISTYPED[^]*TYPO123/);
+      expect((await scene.operator.cli("explain", "stranger")).stdout).toContain("serial ASKING-STRANGER");
       await Promise.all([succeed("approve", "stranger", "--yes"), succeed("block", "cut", "--undo", "--yes")]);
       expect((await scene.lab.hostObject("stranger")).spec.approval.by).toBe("rollcall-operator");
       expect(await succeed("block", "contested", "--yes")).toContain("contested is cut off");
@@ -31,6 +28,7 @@ export function operatorSuite(scene: Scene): void {
 
     test("drains and removes a host, with its pods and its Machine's finalizer", async () => {
       const { lab } = scene;
+      await lab.markUnreachable("well");
       const ownerReferences = [{ apiVersion: "v1", kind: "Namespace", name: "default", controller: true }];
       ownerReferences[0].uid = (await lab.admin.get("/api/v1/namespaces/default")).metadata.uid;
       const spec = { nodeName: "well", containers: [{ name: "c", image: "none" }] };
@@ -42,27 +40,23 @@ export function operatorSuite(scene: Scene): void {
       expect(await Promise.all(left)).toEqual([undefined, undefined, undefined, undefined]);
     });
 
-    test("replaces a host, and takes its old board back", async () => {
+    test("renames a host, replaces it, and takes its old board back", async () => {
       const { lab } = scene;
-      const { serial } = await lab.joinedHost({ hostname: "old" });
+      const { serial } = await lab.joinedHost({ hostname: "older" });
+      await succeed("rename", "older", "old", "--force", "--yes");
+      expect((await lab.hostObject("old")).status.identity.serial).toBe(serial);
       await succeed("replace", "old", "--serial=OTHER123", "--force", "--yes");
       await succeed("replace", "old", `--serial=${serial}`, "--force", "--yes");
       expect((await lab.hostObject("old")).spec.replacement.serial).toBe(serial);
     });
 
     test("applies and exports an inventory, and makes a join secret", async () => {
-      const { dir } = scene.lab.cluster;
-      await writeFiles(dir, {
-        "more.csv": "name,serial\nnew1,NEW123\nmistyped,TYPO123\n",
-        "worker.ign": '{"ignition":{"version":"3.2.0"}}',
-      });
-      await succeed("inventory", "apply", join(dir, "more.csv"), "--yes");
-      const files = [`--from=${join(dir, "worker.ign")}`, `--to=${join(dir, "new1.ign")}`];
-      await succeed("ignition", "new1", ...files, "--apply", "--yes");
+      await succeed("inventory", "apply", "more.csv", "--yes");
+      await succeed("ignition", "new1", "--from=worker.ign", "--apply", "--yes");
       expect(await succeed("inventory", "export")).toMatch(/NEW123[^]*sha256:|sha256:[^]*NEW123/);
     });
 
-    test("switches power only once it also has the Role rollcall-power", async () => {
+    test("switches power only once it also has the Role rollcall-power", async ({ onTestFinished }) => {
       const { lab, operator } = scene;
       const [bmc] = await Promise.all([LabBmc.start({ serial: "TYPO123" }), createBmcSecret(lab)]);
       onTestFinished(() => bmc.stop());
@@ -94,11 +88,7 @@ export function operatorSuite(scene: Scene): void {
         ["patch", "certificates.k8s.io", "certificatesigningrequests/approval"],
         ["create", "rbac.authorization.k8s.io", "rolebindings"],
         ["patch", "admissionregistration.k8s.io", "validatingadmissionpolicies"],
-        ...["rollcallconfigs", "hostpools", "fleetsummaries"].map((kind) => [
-          "patch",
-          "rollcall.internal",
-          kind,
-        ]),
+        ...["rollcallconfigs", "hostpools", "fleetsummaries"].map((kind) => ["patch", "rollcall.internal", kind]),
         ["create", "rollcall.internal", "hostpools"],
         ["delete", "rollcall.internal", "historyentries"],
         ["patch", "rollcall.internal", "hosts"],

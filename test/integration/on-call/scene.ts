@@ -3,6 +3,7 @@ import type { Json } from "../../lab/cluster/client.ts";
 import { HOSTS } from "../../lab/cluster/paths.ts";
 import { hostPool, labelledHost, POOLS, untilMembers } from "../../lab/cluster/pools.ts";
 import type { Person } from "../../lab/cluster/roles.ts";
+import { writeFiles } from "../../lab/hosts/host-files.ts";
 
 export interface Scene {
   lab: Json;
@@ -29,6 +30,10 @@ export async function troubledFleet(lab: Json): Promise<void> {
     pinned("quiet", "Q", { lastCheckIn: hoursFromNow(-27) }),
     pinned("ending", "E", { lastCheckIn: hoursFromNow(0), servingCertificateExpiresAt: hoursFromNow(5) }),
   ]);
+  await writeFiles(lab.cluster.dir, {
+    "more.csv": "name,serial\nnew1,NEW123\nending,OLDE123\n",
+    "worker.ign": '{"ignition":{"version":"3.2.0"}}',
+  });
   const roles = [{ name: "web", selector: { matchLabels: { rack: "r1" } }, count: { active: 3 } }];
   await lab.admin.create(POOLS, hostPool("edge", { roles }));
   await untilMembers(lab, "edge", "CONTESTED WELL");

@@ -20,7 +20,8 @@ export function summarySuite(scene: Scene): void {
     test("is selected from as the API server selects", async () => {
       const { admin } = scene.lab;
       const hosts = await admin.list(HOSTS);
-      const selectors = "rack|!rack|rack=r1|rack == r1|rack!=r1|rack=|rack in(r1, r2)|rack notin (r1),rack|slot>2|slot<3|constructor| ";
+      const selectors =
+        "rack|!rack|rack=r1|rack == r1|rack!=r1|rack=|rack in(r1, r2)|rack notin (r1),rack|slot>2|slot<3|constructor| ";
       for (const selector of selectors.split("|")) {
         const chosen = hosts.filter(({ metadata }) => selecting(selector)(metadata.labels));
         const expected = await admin.list(`${HOSTS}?labelSelector=${encodeURIComponent(selector)}`);
@@ -42,7 +43,8 @@ export function summarySuite(scene: Scene): void {
       await agrees();
 
       const { spec } = await lab.admin.get(pathOfPart("quiet"));
-      const isMended = () => eventually(async () => expect((await lab.admin.get(pathOfPart("quiet"))).spec).toEqual(spec));
+      const isMended = () =>
+        eventually(async () => expect((await lab.admin.get(pathOfPart("quiet"))).spec).toEqual(spec));
       await lab.admin.delete(pathOfPart("quiet"));
       await isMended();
       await lab.admin.patch(pathOfPart("quiet"), { spec: { items: "" } });
@@ -57,7 +59,9 @@ export function summarySuite(scene: Scene): void {
     test("is said to be stale while nobody leads, and a new leader writes only the part that has changed", async () => {
       const { lab, viewer } = scene;
       const versions = async () =>
-        Object.fromEntries((await lab.admin.list(SUMMARIES)).map(({ metadata }) => [metadata.name, metadata.resourceVersion]));
+        Object.fromEntries(
+          (await lab.admin.list(SUMMARIES)).map(({ metadata }) => [metadata.name, metadata.resourceVersion]),
+        );
       await lab.controller.process.stop();
       const before = await versions();
       await lab.admin.delete(`${HOSTS}/quiet`);

@@ -1,62 +1,16 @@
-import { gunzipSync } from "node:zlib";
-import { describe, expect, test } from "vitest";
-import { HOSTS, NODES, REQUESTS, RETIREMENTS } from "../../lab/cluster/paths.ts";
+import { beforeAll, describe, expect, test } from "vitest";
+import { HOSTS, NODES } from "../../lab/cluster/paths.ts";
 import { eventually } from "../../lab/support/eventually.ts";
 import { startProcess } from "../../lab/support/processes.ts";
 import type { Scene } from "./scene.ts";
-
-async function rulesOf(client) {
-  const review = { spec: { namespace: "rollcall" } };
-  const { status } = await client.create("/apis/authorization.k8s.io/v1/selfsubjectrulesreviews", review);
-  // Everybody may ask who they are and what they may do.
-  return status.resourceRules.filter(({ resources }) => !resources.every((each) => each.startsWith("selfsubject")));
-}
-
-/** Every object that the client has a right to, as text, with the summaries unpacked. */
-async function everythingReadable(client) {
-  const { groups } = await client.get("/apis");
-  const pathOf = (group) => {
-    const version = groups.find(({ name }) => name === group)?.preferredVersion.groupVersion;
-    return group === "" ? "/api/v1" : `/apis/${version}`;
-  };
-  const paths = (await rulesOf(client)).flatMap(({ apiGroups, resources, resourceNames }) =>
-    resources.flatMap((resource) =>
-      (resourceNames?.map((name) => `?fieldSelector=metadata.name%3D${name}`) ?? [""]).map(
-        (query) => `${pathOf(apiGroups[0])}/${resource}${query}`,
-      ),
-    ),
-  );
-  const items = (await Promise.all(paths.map((path) => client.get(path)))).flatMap((list) => list?.items ?? []);
-  const texts = items.map((item) =>
-    item.kind === "FleetSummary" && item.spec.items
-      ? gunzipSync(Buffer.from(item.spec.items, "base64")).toString()
-      : JSON.stringify(item),
-  );
-  return texts.join("\n").toLowerCase();
-}
 
 export function viewerSuite(scene: Scene): void {
   const asBoth = (...args) => Promise.all([scene.viewer.cli(...args), scene.lab.cli(...args)]);
 
   describe("rollcall-viewer", () => {
-    test("may only read, and nothing that it may read has a serial, a UUID, a MAC or a secret", async () => {
-      const { lab, viewer } = scene;
-      const verbs = (await rulesOf(viewer.client)).flatMap((rule) => rule.verbs);
-      expect(new Set(verbs)).toEqual(new Set(["get", "list", "watch"]));
-
-      await lab.admin.patch(`${NODES}/well`, { metadata: { labels: { "feature/serial": "LABELLED123" } } });
-      expect(await lab.cli("replace", "ending", "--serial=NEXT123", "--yes")).toMatchObject({ exitCode: 0 });
-      const kinds = await Promise.all([HOSTS, RETIREMENTS, NODES, REQUESTS].map((path) => lab.admin.list(path)));
-      const fields = JSON.stringify(kinds).matchAll(
-        /"(?:serial|publicSerial|uuid|systemUUID|mac|secretHash)":"(.+?)"/g,
-      );
-      const hidden = [...[...fields].map(([, value]) => value), ...kinds[3].map(({ metadata }) => metadata.name)];
-      expect(hidden).toEqual(expect.arrayContaining(["TYPO123", "NEXT123", "LAB1001", `sha256:${"5e".repeat(32)}`]));
-
-      await eventually(async () => expect(await everythingReadable(viewer.client)).toContain('"phase":"replacing"'));
-      const seen = await everythingReadable(viewer.client);
-      expect(seen).toContain('"nodename":"stranger"');
-      expect([...hidden, "LABELLED123", "ASKING-"].filter((each) => seen.includes(each.toLowerCase()))).toEqual([]);
+    beforeAll(() => {
+      const conditions = [{ type: "Ready", status: "True" }];
+      return scene.lab.admin.patch(`${NODES}/well/status`, { status: { conditions } });
     });
 
     test.concurrent.each([
@@ -64,7 +18,6 @@ export function viewerSuite(scene: Scene): void {
       ["hosts --selector=rack=r1,slot!=2", 0],
       ["hosts --selector=(", 1],
       ["wait well contested", 0],
-      ["explain quiet", 3],
       ["history cut", 0],
       ["ssh-config", 0],
       ["haproxy-config --bootstrap=10.1.9.9", 0],
@@ -73,6 +26,14 @@ export function viewerSuite(scene: Scene): void {
         const [viewer, administrator] = await asBoth(...line.split(" "));
         expect(viewer.exitCode, viewer.stdout + viewer.stderr).toBe(exitCode);
         expect(viewer).toEqual(administrator);
+      });
+    });
+
+    test.concurrent("explain walks a joined host's steps as for an administrator", async () => {
+      await eventually(async () => {
+        const [viewer, administrator] = await asBoth("explain", "well");
+        expect(viewer.stdout).toContain("Nothing blocks well");
+        expect(viewer.stdout).toBe(administrator.stdout.replace("serial ASKING-WELL", "serial hidden"));
       });
     });
 
@@ -102,10 +63,15 @@ export function viewerSuite(scene: Scene): void {
       ["replace", "well", "--yes"],
       ["block", "well", "--yes"],
       ["remove", "well", "--yes"],
+      ["rename", "well", "better", "--yes"],
       ["power", "well", "status"],
+      ["ignition", "well", "--from=worker.ign", "--apply", "--yes"],
+      ["inventory", "apply", "more.csv", "--yes"],
+      ["install", "--yes"],
+      ["uninstall", "--yes"],
       ["inventory", "export"],
-      ["recover"],
-    ])("%s is refused", async (...args) => {
+      ["recover", "--dry-run"],
+    ])("%s %s is refused", async (...args) => {
       const refused = /forbidden.*ask a cluster administrator/;
       expect(await scene.viewer.cli(...args)).toMatchObject({ exitCode: 1, stderr: expect.stringMatching(refused) });
     });

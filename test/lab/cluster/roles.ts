@@ -20,6 +20,7 @@ export async function bind(lab: Rollcall, user: string, role: string, namespace?
 export interface Person {
   readonly kubeconfig: string;
   readonly client: Client;
+  /** It runs in the cluster's folder. */
   cli(...args: string[]): Promise<Outcome>;
   cliCommand(...args: string[]): string[];
 }
@@ -31,5 +32,10 @@ export async function asRole(lab: Rollcall, role: "rollcall-viewer" | "rollcall-
   await bind(lab, role, role);
   await eventually(() => client.list(SUMMARIES));
   const cliCommand = (...args: string[]) => rollcallCommand(`--kubeconfig=${kubeconfig}`, ...args);
-  return { kubeconfig, client, cliCommand, cli: (...args) => runProcess(cliCommand(...args)) };
+  return {
+    kubeconfig,
+    client,
+    cliCommand,
+    cli: (...args) => runProcess(cliCommand(...args), { cwd: lab.cluster.dir }),
+  };
 }
