@@ -25,6 +25,7 @@ import {
   type Timing,
   timingFigure,
 } from "./measure.ts";
+import { viewerFigures } from "./viewer.ts";
 import { whenAll } from "./watcher.ts";
 
 const SIZE = 5000;
@@ -106,7 +107,12 @@ export async function benchSettled(churnMinutes: number): Promise<Figure[]> {
     await addHosts(lab, range(LABELLED - FEW, FEW));
     const figures = [...small, ...(await labels(lab))];
     await addHosts(lab, range(SIZE - LABELLED, LABELLED));
-    figures.push(...(await restart(lab)), ...(await commands(lab, SIZE)), ...(await churn(lab, churnMinutes)));
+    figures.push(
+      ...(await restart(lab)),
+      ...(await commands(lab, SIZE)),
+      ...(await viewerFigures(lab, SIZE)),
+      ...(await churn(lab, churnMinutes)),
+    );
     let newcomers = 0;
     const joinMs = await medianJoinMs(() => lab.listedHost({ hostname: `new${newcomers++}` }));
     return [...figures, figure(`agent once, start to certificate, with ${SIZE} joined hosts`, joinMs, "ms")];
@@ -142,7 +148,9 @@ async function labels(lab: Rollcall): Promise<Figure[]> {
 /** Leaves out the Lease and the policy's dry runs, which are POSTs that store nothing. */
 function writesIn(counts: Record<string, number>): number {
   const isWrite = (key: string) =>
-    /^(PATCH|PUT|DELETE) (hosts|machines|nodes|service|role)|^POST (hosts|events|service|role)/.test(key);
+    /^(PATCH|PUT|DELETE) (hosts|machines|nodes|service|role|fleetsum)|^POST (hosts|events|fleetsum|service|role)/.test(
+      key,
+    );
   return Object.entries(counts).reduce((sum, [key, count]) => sum + (isWrite(key) ? count : 0), 0);
 }
 
