@@ -6,7 +6,9 @@ import type { Scene } from "./scene.ts";
 
 async function open({ kubeconfig }) {
   const { process, origin, token } = await startUi(kubeconfig);
-  onTestFinished(async () => void (await process.stop()));
+  onTestFinished(async () => {
+    await process.stop();
+  });
   const headers = { authorization: `Bearer ${token}`, origin, "content-type": "application/json" };
   const page = {
     /** Everything that the server has sent. */

@@ -23,7 +23,7 @@ export function prometheusSuite(scene: Scene): void {
     let started = [];
 
     async function api(path, parameters = {}) {
-      const answer = await (await fetch(`${url}/api/v1/${path}?${new URLSearchParams(parameters)}`)).json();
+      const answer = await (await fetch(`${url}/api/v1/${path}?${new URLSearchParams(parameters).toString()}`)).json();
       expect(answer, JSON.stringify(parameters)).toEqual({ status: "success", data: expect.anything() });
       return answer.data;
     }

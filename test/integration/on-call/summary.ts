@@ -12,7 +12,7 @@ import { SUMMARIES } from "../../lab/cluster/roles.ts";
 import { eventually } from "../../lab/support/eventually.ts";
 import type { Scene } from "./scene.ts";
 
-const namesOf = (objects) => [...objects].map(({ metadata }) => metadata.name).sort();
+const namesOf = (objects) => [...objects].map(({ metadata }) => String(metadata.name)).sort();
 const pathOfPart = (host) => `${SUMMARIES}/${partOf(SUMMARISED.hosts, host)}`;
 
 export function summarySuite(scene: Scene): void {
