@@ -1,7 +1,7 @@
 /** Why an agent waits, when the cause is on its own host. They show in its log and its banner, and nowhere else. */
 export const AGENT_REASONS = {
   AwaitingAddress: {
-    meaning: "Kubelet would find no address yet, or none of the cluster's IP family.",
+    meaning: "The host has no address yet that kubelet would use, or none of the cluster's IP family.",
     remedy: "ip address; ip route",
   },
   AwaitingHostname: {

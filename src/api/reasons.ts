@@ -40,7 +40,7 @@ export const REASONS = {
   InvalidRequest: entry("request", "The request is malformed, or its signature is wrong.", READ_AGENT_LOG),
   AgentOutdated: entry(
     "request",
-    "The host's agent is too old to seal its request. A node that has joined keeps running.",
+    "The host's agent is too old to encrypt its request. A node that has joined keeps running.",
     "rollcall install --agent POOL",
   ),
   TPMChallenge: entry(
@@ -49,8 +49,16 @@ export const REASONS = {
     READ_AGENT_LOG,
   ),
   AwaitingController: entry("admission", "The controller has not answered yet.", "rollcall doctor"),
-  PolicyNotEnforced: entry("admission", "An admission policy is off, so no token is issued.", "rollcall install"),
-  NotListed: entry("admission", "No Host matches by a proof in admitBy.", "rollcall approve NAME"),
+  PolicyNotEnforced: entry(
+    "admission",
+    "One of Rollcall's admission policies has no effect, so the controller gives no host a token.",
+    "rollcall install",
+  ),
+  NotListed: entry(
+    "admission",
+    "No Host matches this host by a proof that the RollcallConfig's admitBy accepts.",
+    "rollcall approve NAME",
+  ),
   InvalidName: entry(
     "admission",
     "The host has no name that a node can have.",
@@ -62,7 +70,11 @@ export const REASONS = {
     "Too many wrong serials were tried for this name, so serials do not admit it for now.",
     "rollcall approve NAME --fingerprint FINGERPRINT",
   ),
-  NameTaken: entry("admission", "The name is pinned to another key, or has a Node.", "rollcall replace NAME"),
+  NameTaken: entry(
+    "admission",
+    "Another host's key is pinned for this name, or a Node of this name already exists.",
+    "rollcall replace NAME",
+  ),
   ManagedByMetal3: entry(
     "admission",
     "Metal3 manages this host. The stock approver lets it in, and Rollcall then adopts it and leaves it alone.",
@@ -80,18 +92,22 @@ export const REASONS = {
   ),
   TPMRequired: entry(
     "admission",
-    "The host proved no TPM, although one is pinned for it or the policy requires one.",
+    "The host proved no TPM, although one is pinned for it or the RollcallConfig requires one.",
     "on the host's console: rollcall-agent status",
   ),
-  TPMUntrusted: entry("admission", "No root in tpmRoots certifies the host's TPM.", EDIT_CONFIG),
+  TPMUntrusted: entry(
+    "admission",
+    "No root certificate in the RollcallConfig's tpmRoots certifies the host's TPM.",
+    EDIT_CONFIG,
+  ),
   DuplicateTPM: entry(
     "admission",
-    "The TPM is the only proof, and another Host has it pinned.",
+    "The host's only proof is its TPM, and that TPM is pinned for another Host.",
     "rollcall approve NAME",
   ),
   Blocked: entry(
     "admission",
-    "The Host is blocked, or the key or the hardware is retired and the host must be wiped.",
+    "The Host is blocked, or else the host's key or hardware is retired. A host with a retired key must be wiped.",
     "if it is blocked: rollcall block NAME --undo",
   ),
   CutOff: entry(
@@ -101,7 +117,7 @@ export const REASONS = {
   ),
   NotCutOff: entry(
     "admission",
-    "A node name that should be in the policy rollcall-revoked is left out of it.",
+    "The controller could not add a node's name to the admission policy rollcall-revoked, so that node can still write.",
     "power the old host off, and wipe it",
   ),
   IdentityContested: entry(
@@ -110,9 +126,17 @@ export const REASONS = {
     "if the host's banner shows the pinned key: rollcall approve NAME --fingerprint FINGERPRINT",
   ),
   AwaitingReplacement: entry("admission", "The old host is retired and no new one has come.", "power on the new host"),
-  ReplacementExpired: entry("admission", "No new host came before the replacement ran out.", "rollcall replace NAME"),
-  AwaitingClaim: entry("annotations", "The host is admitted but has not annotated its Machine.", RESTART_AGENT),
-  InvalidClaim: entry("validation", "An annotation is not a valid address or name.", EDIT_MACHINE),
+  ReplacementExpired: entry(
+    "admission",
+    "No new host asked to join in the time that the replacement allowed.",
+    "rollcall replace NAME",
+  ),
+  AwaitingClaim: entry(
+    "annotations",
+    "The host is admitted, but its agent has not yet written its addresses into its Machine's annotations.",
+    RESTART_AGENT,
+  ),
+  InvalidClaim: entry("validation", "An annotation on the Machine is not a valid address or name.", EDIT_MACHINE),
   InvalidConfig: entry(
     "validation",
     "The RollcallConfig is missing, or holds a network that cannot be read.",
@@ -120,7 +144,7 @@ export const REASONS = {
   ),
   AddressOutsideNetworks: entry(
     "validation",
-    "An address lies outside machineNetworks.",
+    "An address lies outside the RollcallConfig's machineNetworks.",
     `add its subnet to machineNetworks: ${EDIT_CONFIG}`,
   ),
   AddressReserved: entry(
@@ -143,7 +167,11 @@ export const REASONS = {
     "The cluster's API or ingress name resolves to the address.",
     "give the host another address, or if it is the host's own, list it in spec.addresses: oc edit host NAME",
   ),
-  AwaitingLookup: entry("validation", "The controller has not looked up the cluster's names yet.", "rollcall doctor"),
+  AwaitingLookup: entry(
+    "validation",
+    "The controller has not yet looked up the cluster's API and ingress names in DNS.",
+    "rollcall doctor",
+  ),
   TooManyAddresses: entry(
     "validation",
     "The host has had five new addresses within a day.",
@@ -156,7 +184,7 @@ export const REASONS = {
   ),
   ExternalIPDenied: entry(
     "validation",
-    "An ExternalIP lies outside externalIPNetworks.",
+    "An ExternalIP lies outside the RollcallConfig's externalIPNetworks.",
     `add its subnet to externalIPNetworks: ${EDIT_CONFIG}`,
   ),
   NameMismatch: entry(
@@ -169,13 +197,21 @@ export const REASONS = {
     "The name is localhost, or an API, ingress or service name.",
     "on the host: hostnamectl set-hostname NAME",
   ),
-  NameOutsideDomains: entry("validation", "A name lies outside domains.", `add its domain to domains: ${EDIT_CONFIG}`),
+  NameOutsideDomains: entry(
+    "validation",
+    "A name lies outside the RollcallConfig's domains.",
+    `add its domain to domains: ${EDIT_CONFIG}`,
+  ),
   NameInUse: entry(
     "validation",
     "The name belongs to another Host, Machine or Node.",
     "give the host another name, or if the holder is gone: rollcall remove HOLDER",
   ),
-  AwaitingPromotion: entry("promotion", "The controller has not looked at the annotations yet.", "rollcall doctor"),
+  AwaitingPromotion: entry(
+    "promotion",
+    "The controller has not yet checked the addresses in the Machine's annotations.",
+    "rollcall doctor",
+  ),
   AwaitingCertificate: entry("client certificate", "Kubelet has no client certificate yet.", READ_AGENT_LOG),
   InvalidCSR: entry("client certificate", "A CSR is malformed, or asks for more than a kubelet needs.", READ_AGENT_LOG),
   WrongRequester: entry(
@@ -201,11 +237,15 @@ export const REASONS = {
   ),
   ApproverPendingLimit: entry(
     "client certificate",
-    "The stock approver stops while over 100 more CSRs are pending than there are Machines or Nodes.",
+    "The stock approver approves nothing while the pending CSRs outnumber the Machines or Nodes by more than 100.",
     "delete the pending CSRs that are not your hosts': oc get csr",
   ),
   AwaitingNode: entry("Node", "Kubelet has not registered its Node.", READ_KUBELET_LOG),
-  AwaitingLink: entry("link", "No Node that could be the Machine's has one of its addresses.", RESTART_AGENT),
+  AwaitingLink: entry(
+    "link",
+    "The Machine cannot be linked, because no Node that it may link to has one of its addresses.",
+    RESTART_AGENT,
+  ),
   StaleNode: entry(
     "link",
     "A Node of this name comes from a host that was replaced.",

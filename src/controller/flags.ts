@@ -29,7 +29,7 @@ export function withControllerFlags(command: Command): Command {
     .option("--observe-only", "log what would be done to Machines, Nodes and CSRs, and change nothing")
     .option("--host-pools", "do not become ready without the right to list HostPools")
     .addOption(
-      new Option("--log-level <level>", "the least grave lines to log (default: $ROLLCALL_LOG_LEVEL, or info)").choices(
+      new Option("--log-level <level>", "the lowest level to log (default: $ROLLCALL_LOG_LEVEL, or info)").choices(
         LOG_LEVELS,
       ),
     )

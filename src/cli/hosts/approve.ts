@@ -5,17 +5,13 @@ import { command } from "../ui/command.ts";
 import { operate, withHostSelection } from "../ui/operate.ts";
 
 export function approveCommand(): Command {
-  const approve = command(
-    "approve [names...]",
-    "Let in the one host that asks for a name, or accept its new hardware",
-    [
-      "rollcall approve w07",
-      "rollcall approve w07 --fingerprint SHA256:Zm9yIGV4YW1wbGUgb25seSwgbm90IGEgcmVhbCBrZXk",
-      "rollcall approve w07 --keep-node",
-    ],
-  )
+  const approve = command("approve [names...]", "Let in a host that asks to join, or accept a change to a joined one", [
+    "rollcall approve w07",
+    "rollcall approve w07 --fingerprint SHA256:Zm9yIGV4YW1wbGUgb25seSwgbm90IGEgcmVhbCBrZXk",
+    "rollcall approve w07 --keep-node",
+  ])
     .option("--fingerprint <key>", "the key to let in, as the host's login banner shows it", fingerprint)
-    .option("--keep-node", "the host lost only its key: give it its Node and Machine as they are");
+    .option("--keep-node", "for a host that lost only its key: pin the new key, and keep its Node and Machine");
   return withHostSelection(approve).action((names: string[], options: ApproveWishes, running: Command) => {
     if (options.fingerprint && names.length !== 1) throw new InputError("--fingerprint is one host's: give one name");
     return operate(running, names, approval(options), () => true);

@@ -10,8 +10,8 @@ export function blockCommand(): Command {
     "rollcall block w07 --keep-running",
     "rollcall block w07 --undo",
   ])
-    .option("--keep-running", "only refuse it tokens and certificates, and leave its Node and pods")
-    .option("--force", "go ahead even for a Ready control-plane node")
+    .option("--keep-running", "only refuse the host new tokens and certificates, and keep its Node and pods")
+    .option("--force", "go ahead even for a control-plane node")
     .addOption(new Option("--undo", "let the host in again").conflicts(["keepRunning", "drain"]));
   return withHostSelection(withDrainOptions(blocking)).action(run);
 }

@@ -31,7 +31,7 @@ interface HostsOptions {
 }
 
 export function hostsCommand(): Command {
-  return command("hosts", "List the hosts, with those that ask and are refused", [
+  return command("hosts", "List the hosts, including those that ask to join and are refused", [
     "rollcall hosts",
     "rollcall hosts --state Unlisted -o wide",
     "rollcall hosts -o csv > assets.csv",
@@ -39,7 +39,7 @@ export function hostsCommand(): Command {
   ])
     .option("-l, --selector <selector>", "only Hosts with these labels")
     .option("--state <states>", `only hosts in these states: ${STATES.join(", ")}`, listOf(state))
-    .option("-w, --watch", "go on, and print each host again when it changes")
+    .option("-w, --watch", "keep running, and print each host again when it changes")
     .addOption(outputOption("wide", "csv", "json", "yaml"))
     .action(run);
 }

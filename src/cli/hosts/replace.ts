@@ -18,7 +18,7 @@ interface ReplaceOptions extends InventoryOptions, DrainOptions, JumpOptions {
 }
 
 export function replaceCommand(): Command {
-  const expires = new Option("--expires <duration>", "how long the new host has to come").argParser(durationMs);
+  const expires = new Option("--expires <duration>", "how long the new host has to ask to join").argParser(durationMs);
   const replace = command("replace [names...]", "Retire a host, and let a reimaged or new one take its name", [
     "rollcall replace w07",
     "rollcall replace w07 --serial CZ2041WXYZ --expires 72h",
@@ -26,11 +26,14 @@ export function replaceCommand(): Command {
   ])
     .option("--serial <serial>", "the new hardware's serial (default: the same hardware)", serial)
     .addOption(
-      new Option("--from <file>", "an inventory of names and their new serials").conflicts(["serial", "selector"]),
+      new Option("--from <file>", "replace each host in this inventory, which gives their new serials").conflicts([
+        "serial",
+        "selector",
+      ]),
     )
     .addOption(expires.default(durationMs("24h"), "24h"))
     .option("--force", "go ahead even if the Node is Ready, or the last replacement's host is still joining")
-    .option("--power-off", "first force the old hardware off through its BMC, and see that it is off")
+    .option("--power-off", "first force the old hardware off through its BMC, and check that it is off")
     .addOption(jumpOption());
   return withHostSelection(withDrainOptions(withInventoryOptions(replace))).action(run);
 }

@@ -31,7 +31,7 @@ export function waitCommand(): Command {
     "rollcall wait --count 5",
   ])
     .option("-l, --selector <selector>", "only Hosts with these labels")
-    .option("--count <number>", "also wait until there are this many hosts, as when none is listed", count)
+    .option("--count <number>", "also wait until there are this many hosts; use it if you have no inventory", count)
     .addOption(timeout.default(durationMs("30m"), "30m"))
     .action((names: string[], options: WaitOptions, running: Command) =>
       run(names, options, running).finally(exitOnceFlushed),

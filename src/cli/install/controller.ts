@@ -7,7 +7,7 @@ import { clusterOf, command } from "../ui/command.ts";
 
 export function controllerCommand(): Command {
   return withControllerFlags(
-    command("controller", "Run the controller here, as the Deployment runs it", [
+    command("controller", "Run the controller on this machine, as its Deployment does in the cluster", [
       "rollcall controller",
       "rollcall controller --observe-only --metrics-bind-address 0 --health-probe-bind-address 0",
     ]),

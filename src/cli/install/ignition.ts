@@ -50,10 +50,10 @@ export function ignitionCommand(): Command {
     "rollcall ignition -l rollcall.internal/rack=r7 --from worker.ign --hostname --apply",
   ]);
   return withHostSelection(ignition)
-    .requiredOption("--from <file>", "the installer's pointer config, such as worker.ign")
+    .requiredOption("--from <file>", "the installer's Ignition config, such as worker.ign")
     .option("--to <file>", "where to write the config (default: <host>.ign)")
     .option("--hostname [name]", "also set the hostname: this name, or else the Host's")
-    .option("--apply", "give the Host in the cluster the secret's hash, instead of printing the Host")
+    .option("--apply", "store the secret's hash on the Host in the cluster, instead of printing the Host")
     .option("--force", "replace the file if it exists")
     .addOption(outputOption("yaml", "json").default("yaml"))
     .action(run);

@@ -40,26 +40,30 @@ export function imageOption(): Option {
 export function withInstallOptions(command: Command): Command {
   return command
     .option("--machine-network <cidr>", "a network that holds the hosts' addresses; repeatable", listOf(network))
-    .option("--reserved-network <cidr>", "one more network or VIP that no host may claim", listOf(networkOrAddress))
+    .option(
+      "--reserved-network <cidr>",
+      "a network or VIP that no host may claim; repeatable",
+      listOf(networkOrAddress),
+    )
     .option("--external-ip-network <cidr>", "a network in which an ExternalIP is allowed", listOf(network))
     .option("--domain <name>", "a domain that holds the hosts' names; repeatable", listOf(domain))
     .addOption(admitByOption())
     .addOption(
       new Option("--certificates <approver>", "who approves kubelet's certificates").choices(CERTIFICATE_MODES),
     )
-    .option("--lock-nodes", "let no node write to the cluster unless its name is listed or known")
+    .option("--lock-nodes", "let a kubelet write only under a name that a Host, a Machine or a Node already has")
     .option("--namespace <name>", `where the controller runs (default: ${NAMESPACE})`, dnsLabel)
     .addOption(imageOption())
-    .option("--ignore-mirrors", "use the image although the cluster's mirrors cannot serve it")
+    .option("--ignore-mirrors", "use the image even if the cluster's mirrors cannot serve it")
     .addOption(
       new Option(
         "--monitoring [prometheus]",
-        "add a ServiceMonitor and alerts, for this one of OpenShift's Prometheuses",
+        "add a ServiceMonitor and alerts, for the user-workload or the platform Prometheus",
       )
         .choices(PROMETHEUSES)
         .preset("user"),
     )
-    .option("--host-pools", "add the HostPool resource, and the rights to run its services")
+    .option("--host-pools", "add the HostPool resource, and let the controller run the pools' services")
     .option("--power-fencing", "let the controller read the BMCs' Secrets, for pools with fencing: PowerOff")
     .option("--node-path <path>", "run the agent with a Node.js that is on the hosts, not in the image", hostPath);
 }

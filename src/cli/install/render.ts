@@ -14,13 +14,16 @@ export function renderCommand(): Command {
   ])
     .requiredOption("--dir <dir>", "the installer's directory; the files go into its openshift/")
     .option("--inventory <file>", 'the hosts to expect, in any form that "rollcall inventory check" reads');
-  const controllerOnly = new Option("--controller-only", "no agent: serve only Machines that are annotated otherwise");
+  const controllerOnly = new Option(
+    "--controller-only",
+    "leave out the agent, and serve only Machines that something else annotates",
+  );
   return withInstallOptions(withInventoryOptions(render))
     .option("--pool <name>", "a custom MachineConfigPool that also gets the agent; repeatable", listOf(dnsLabel))
     .option("--openshift-version <x.y>", "the version to render for (default: the one in the installer's log)")
     .option(
       "--machine-kind <kind>",
-      "Machine, or HostMachine for platform baremetal or no Machine API (default: by the install config)",
+      "Machine, or HostMachine for platform baremetal or no Machine API (default: chosen from the install config)",
       checked(machineKindNamed, "Machine or HostMachine"),
     )
     .addOption(controllerOnly.conflicts(["pool", "nodePath", "hostPools", "lockNodes"]))

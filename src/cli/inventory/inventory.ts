@@ -18,7 +18,7 @@ const SAMPLE = [
 ];
 
 export function inventoryCommand(): Command {
-  const check = command("check <file>", "Check an inventory, with no cluster", [
+  const check = command("check <file>", "Check an inventory file, without contacting a cluster", [
     "rollcall inventory check hosts.csv",
     "rollcall inventory check hosts.csv -o yaml > hosts.yaml",
     "rollcall inventory check delivery.xlsx --sheet Servers --column name=Asset",
@@ -28,7 +28,7 @@ export function inventoryCommand(): Command {
     "rollcall inventory apply hosts.csv --prune",
     "rollcall inventory apply backup.yaml",
   ])
-    .option("--prune", "then offer to remove the hosts that have left the file")
+    .option("--prune", "also offer to remove the hosts that the file no longer lists")
     .option("--force", "with --prune: remove a host even if its Node is Ready");
   const backup = command("export", "Print a backup: Hosts, pins, retirements, pools, policy and history", [
     "rollcall inventory export > backup.yaml",

@@ -6,15 +6,15 @@ import { type DiscoverOptions, jumpOption } from "./options.ts";
 export function discoverCommand(): Command {
   const discover = command(
     "discover [addresses...]",
-    "Print an inventory of the hosts behind these BMCs, with no cluster",
+    "Ask BMCs for their hosts, and print an inventory; needs no cluster",
     [
       "rollcall inventory discover 192.0.2.11 192.0.2.12 --username rollcall > hosts.csv",
       "rollcall inventory discover --from bmcs.csv --username rollcall --password-stdin --yes < password > hosts.csv",
     ],
   )
-    .option("--from <file>", "one address to a line, or an inventory with a bmc column, whose other columns are kept")
+    .option("--from <file>", "read the BMCs from this file: one address to a line, or an inventory with a bmc column")
     .requiredOption("--username <name>", "the account on the BMCs")
-    .option("--password-stdin", "read its password from standard input, and not from a prompt")
+    .option("--password-stdin", "read the account's password from standard input, instead of prompting")
     .option("-y, --yes", "trust the certificates that the BMCs present, without asking")
     .addOption(jumpOption());
   return withInventoryOptions(discover).action(async (addresses: string[], options: DiscoverOptions) =>

@@ -16,7 +16,10 @@ interface PowerOptions extends JumpOptions {
 const ACTIONS = POWER_ACTIONS.join("|");
 
 export function powerCommand(): Command {
-  const timeout = new Option("--timeout <duration>", "how long to wait for each new state").argParser(durationMs);
+  const timeout = new Option(
+    "--timeout <duration>",
+    "how long to wait for the BMC to report each new power state",
+  ).argParser(durationMs);
   const fingerprint = checked(parseCertificateFingerprint, "a SHA-256 fingerprint, as openssl prints it");
   const power = command("power <words...>", "Show or switch the power of hosts, through their BMCs", [
     "rollcall power w07 status",
@@ -25,7 +28,11 @@ export function powerCommand(): Command {
   ])
     .usage(`[options] [names...] ${ACTIONS}`)
     .option("--force", "for off and cycle: cut the power, in place of asking the operating system to shut down")
-    .option("--fingerprint <sha256>", "trust and pin this certificate, in place of the pinned one", fingerprint)
+    .option(
+      "--fingerprint <sha256>",
+      "trust the BMC certificate that has this fingerprint, and pin it on the Host",
+      fingerprint,
+    )
     .addOption(timeout.default(durationMs("3m"), "3m"))
     .addOption(jumpOption());
   return withHostSelection(power).action(run);

@@ -9,7 +9,7 @@ export interface ConfirmOptions {
 }
 
 export function withConfirmOptions(command: Command): Command {
-  return command.option("--dry-run", "show the plan and change nothing").option("-y, --yes", "do not ask");
+  return command.option("--dry-run", "show the plan and change nothing").option("-y, --yes", "go ahead without asking");
 }
 
 /** Shows the plan and resolves with whether to carry it out: never in a dry run. A "no" is thrown, as a failure. */

@@ -9,6 +9,10 @@ export interface InventoryOptions {
 /** The flags of every command that reads an inventory. */
 export function withInventoryOptions(command: Command): Command {
   return command
-    .option("--column <column=heading>", "read a column from this heading or dotted path; may be repeated", repeated)
-    .option("--sheet <name>", "the workbook's sheet, or the YAML file's list, to read; may be repeated", repeated);
+    .option(
+      "--column <column=heading>",
+      "read a column from this heading or field, as in name=Asset; repeatable",
+      repeated,
+    )
+    .option("--sheet <name>", "read this sheet of a workbook, or this list of a YAML file; repeatable", repeated);
 }

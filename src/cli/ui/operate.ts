@@ -29,7 +29,7 @@ export class SomeFailed extends Error {
 
 export function withHostSelection(command: Command): Command {
   return withConfirmOptions(
-    command.option("-l, --selector <selector>", "the Hosts with these labels, in place of names"),
+    command.option("-l, --selector <selector>", "act on the Hosts that have these labels, instead of naming them"),
   );
 }
 

@@ -36,7 +36,7 @@ export const POOL_REASONS = {
   },
   MemberDown: {
     condition: "Ready",
-    meaning: "An active member is down, and its time has not run out or no host can take over.",
+    meaning: "An active member is down. Either its failover delay has not run out, or no host can take over.",
     remedy: "rollcall explain HOST",
   },
   FailoverPaused: {
@@ -46,12 +46,13 @@ export const POOL_REASONS = {
   },
   AwaitingFence: {
     condition: "Ready",
-    meaning: "An overdue member keeps its place until it is fenced.",
+    meaning:
+      "A member's failover delay has run out. It keeps its place until it is switched off or has the out-of-service taint.",
     remedy: `once you know that it is off: ${TAINT_BY_HAND}`,
   },
   FenceHeld: {
     condition: "Ready",
-    meaning: "A cap keeps an overdue member from being switched off.",
+    meaning: "A limit on fencing, such as maxFenced, keeps a failed member from being switched off.",
     remedy: `bring back, replace or remove the fenced hosts, or raise maxFenced: ${EDIT_POOL}`,
   },
   FenceFailed: {
@@ -61,7 +62,7 @@ export const POOL_REASONS = {
   },
   PowerFencingNotGranted: {
     condition: "Fenceable",
-    meaning: "The controller may not read the BMCs' Secrets.",
+    meaning: "The pool has fencing: PowerOff, and the controller may not read the BMCs' Secrets.",
     remedy: "rollcall install --power-fencing",
   },
   BmcUnusable: {
@@ -74,12 +75,21 @@ export const POOL_REASONS = {
     meaning: "Not every member's BMC has been read yet.",
     remedy: "wait a minute; if it persists: rollcall doctor",
   },
-  InvalidService: service("An entry has an unknown role, a malformed key or network, or another's name.", EDIT_POOL),
-  SecretMissing: service("An entry names a Secret that does not exist.", `${OC} create secret generic SECRET`),
+  InvalidService: service(
+    "An entry of spec.services has an unknown role, a malformed key or network, or the name of another entry.",
+    EDIT_POOL,
+  ),
+  SecretMissing: service(
+    "An entry of spec.services names a Secret that does not exist.",
+    `${OC} create secret generic SECRET`,
+  ),
   InvalidSecret: service("A Secret is empty, or holds something other than private keys.", `${OC} edit secret SECRET`),
   NoAddressInNetwork: service("A member has no validated address in the entry's network.", EDIT_POOL),
   ServiceRefused: service("The API server refused an entry's objects, as it does for a port in use.", EDIT_POOL),
-  ServicesUnknown: service(`The controller cannot read ${POOLS_NAMESPACE}.`, "rollcall install --host-pools"),
+  ServicesUnknown: service(
+    `The controller cannot read the namespace ${POOLS_NAMESPACE}.`,
+    "rollcall install --host-pools",
+  ),
   RollingOut: service("Not all of a service's pods run its current config yet.", `${OC} get pods`),
 } as const satisfies Record<string, PoolReasonEntry>;
 
