@@ -27,7 +27,7 @@ export const Bmc = v.object({
   ),
   certificateFingerprint: v.optional(
     described(
-      "The SHA-256 of the BMC's certificate, as openssl prints it. No other certificate is spoken to.",
+      "The SHA-256 of the BMC's certificate, as openssl prints it. A BMC with any other certificate is refused.",
       v.pipe(v.string(), v.regex(/^([0-9A-Fa-f]{2}:){31}[0-9A-Fa-f]{2}$/)),
     ),
   ),

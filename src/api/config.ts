@@ -55,7 +55,7 @@ export const ConfigSpec = v.partial(
       v.pipe(v.string(), v.minLength(1), v.maxLength(256 * 1024)),
     ),
     rejoin: described(
-      "SameTPM lets a reimaged worker that proves its pinned TPM take its name back unasked. Default: Manual.",
+      "SameTPM lets a reimaged worker that proves its pinned TPM take its name back with no command. Default: Manual.",
       v.picklist(REJOIN_MODES),
     ),
     certificates: described(
@@ -63,7 +63,7 @@ export const ConfigSpec = v.partial(
       v.picklist(CERTIFICATE_MODES),
     ),
     controlPlaneSize: described(
-      "How many control-plane Nodes there are. No more are adopted unlisted. Default: by the cluster's topology.",
+      "How many control-plane Nodes there are. Unlisted ones are adopted only up to this number. Default: by the cluster's topology.",
       v.pipe(v.number(), v.integer(), v.minValue(0), v.maxValue(9)),
     ),
     lockNodes: described(

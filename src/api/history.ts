@@ -21,7 +21,7 @@ export const HistorySpec = v.pipe(
     ),
     at: described("When it was done.", Time),
     user: described(
-      "Who did it. An admission policy holds this to the user whom the API server authenticated.",
+      "Who did it. An admission policy accepts only the user whom the API server authenticated.",
       text(512),
     ),
     restoredBy: v.optional(

@@ -62,7 +62,7 @@ export const RETIREMENT_CAUSES = [
 export type RetirementCause = (typeof RETIREMENT_CAUSES)[number];
 
 const HardwareDigests = described(
-  "Salted digests of the hardware's identity. Hardware that shares none of them is other hardware.",
+  "Salted digests of the hardware's identity. A host that matches none of them counts as other hardware.",
   v.pipe(v.array(text(64)), v.maxLength(64)),
 );
 
@@ -98,7 +98,10 @@ export interface MachineTemplate {
   spec?: MachineSpec | undefined;
 }
 
-const WeakProofAt = described("When a serial, UUID or MAC admitted the machine that comes back by its TPM.", Time);
+const WeakProofAt = described(
+  "For a machine that comes back by its TPM: when a serial, UUID or MAC admitted it. It can be contested for a day from then.",
+  Time,
+);
 
 const Replacement = v.object({
   id: described("Tells this replacement from earlier ones.", text(64)),
@@ -108,7 +111,9 @@ const Replacement = v.object({
   weakProofAt: v.optional(WeakProofAt),
   nodeName: v.optional(described("The Node to delete.", text(253))),
   nodeUID: v.optional(described("Only the Node of this UID is deleted.", text(64))),
-  machineUID: v.optional(described("The Machine to make anew, for the stock approver's sake.", text(64))),
+  machineUID: v.optional(
+    described("The Machine to create anew, because the stock approver accepts only a recent one.", text(64)),
+  ),
   machine: v.optional(
     described(
       "The labels, annotations and spec that the new Machine gets.",
@@ -124,7 +129,7 @@ export type Replacement = v.InferOutput<typeof Replacement>;
 
 export const CutOff = v.object({
   id: described(
-    "Tells this cut-off from one that was undone, and that an older copy of the Host brings back.",
+    "Identifies this cut-off, so that an older copy of the Host cannot bring back one that was undone.",
     text(64),
   ),
   nodeName: described("The node name whose certificates may write nothing.", text(253)),
@@ -152,7 +157,7 @@ export const HostSpec = v.object({
   blocked: v.optional(described('Set by "rollcall block": the host gets no token or certificate.', v.boolean())),
   cutOff: v.optional(
     described(
-      'Set by "rollcall block". While the host is blocked, it also has no Node. An undo leaves it here.',
+      'Set by "rollcall block". It cuts the host off while spec.blocked is true, and stays here after an undo.',
       CutOff,
     ),
   ),
@@ -179,7 +184,10 @@ export const Pin = v.object({
   admittedBy: described("The evidence that let the key in.", v.picklist([...PROOFS, "Approval", "Adoption"])),
   admittedAt: described("When the key was pinned.", Time),
   nodeName: v.optional(
-    described("Pinned when its certificate is approved or its Node is adopted.", v.pipe(v.string(), v.regex(DNS_NAME))),
+    described(
+      "The host's node name, which is pinned when its certificate is approved or its Node is adopted.",
+      v.pipe(v.string(), v.regex(DNS_NAME)),
+    ),
   ),
   contestedBy: v.optional(described("Another key that presented the same proof within a day.", Fingerprint)),
   claims: v.optional(described("What the host has claimed before.", ClaimRecord)),

@@ -10,7 +10,7 @@ export const JOIN_REQUESTS = namespaced<JoinRequest>(API_VERSION, "JoinRequest")
 export const MAX_SEALED_REQUEST_LENGTH = 8192;
 
 const Spec = v.object({
-  requester: described("The user who filed the request. An admission policy holds it to the truth.", text(320)),
+  requester: described("The user who filed the request. An admission policy refuses any other name.", text(320)),
   request: described(
     "The host's claims and a one-time key for the answer: signed by the host's key, then sealed to the join key.",
     text(MAX_SEALED_REQUEST_LENGTH),

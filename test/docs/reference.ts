@@ -66,7 +66,8 @@ function fieldRows(schema, path) {
 export function resourcesPage() {
   const sections = [...definitionsFor(HOST_MACHINES), HOST_POOL_DEFINITION].flatMap((definition) => {
     const { spec, status } = crd(definition).spec.versions[0].schema.openAPIV3Schema.properties;
-    const scope = definition.resource.namespaced ? "It is in the namespace `rollcall`." : "It is cluster-scoped.";
+    const namespace = definition.resource.kind === HOST_MACHINES.kind ? HOST_MACHINES.namespace : "rollcall";
+    const scope = definition.resource.namespaced ? `It is in the namespace \`${namespace}\`.` : "It is cluster-scoped.";
     const rows = [...fieldRows(spec, "spec"), ...(status ? fieldRows(status, "status") : [])];
     return [
       `## ${definition.resource.kind}`,
