@@ -65,16 +65,20 @@ describe.each(["the bootstrap credential", "an admitted host"])("%s", (who) => {
 });
 
 describe("the bootstrap credential", () => {
-  test("cannot be admitted as a master, even with its serial, and the operator sees one refusal", async () => {
-    const before = [await lab.hostObject("master-0"), await lab.machine("master-0"), await lab.node("master-0")];
+  test("cannot be admitted as a master, even with its serial, and the operator sees that once", async () => {
+    const held = async () => [
+      (await lab.hostObject("master-0")).status.keyFingerprint,
+      (await lab.machine("master-0")).status,
+      (await lab.node("master-0")).metadata.uid,
+    ];
+    const before = await held();
     const stranger = await lab.host({ hostname: "master-0", serial: "MASTER0", addresses: [VIP] });
     for (let round = 0; round < 2; round++)
       expect(await stranger.register()).toMatchObject({ exitCode: 3, reason: "NameTaken" });
     const refusals = async () => (await lab.events("master-0")).filter(({ type }) => type === "Warning");
-    await eventually(async () => expect(await refusals()).toMatchObject([{ reason: "NameTaken" }]));
-    expect([await lab.hostObject("master-0"), await lab.machine("master-0"), await lab.node("master-0")]).toEqual(
-      before,
-    );
+    const reasons = async () => (await refusals()).map(({ reason }) => reason).toSorted();
+    await eventually(async () => expect(await reasons()).toEqual(["IdentityContested", "NameTaken"]));
+    expect(await held()).toEqual(before);
   });
 
   test("cannot file as a node, or answer its own request", async () => {

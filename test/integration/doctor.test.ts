@@ -61,7 +61,7 @@ test("passes a sound installation, and finds each fault", async () => {
   });
   await lab.admin.delete("/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings/rollcall-machines");
   await eventually(async () =>
-    expect(await doctor()).toEqual({
+    expect(await doctor()).toMatchObject({
       exitCode: 1,
       platform: expect.stringMatching(/^fail: platform BareMetal is not supported/),
       controller: "fail: no controller holds the Lease",

@@ -64,13 +64,15 @@ test("a host that rewrites its claim in a loop holds up no other, and is reporte
     account.patch(`${MACHINES}/w03`, { metadata: { annotations: { [`${LINKER}/internal-ip`]: address } } });
   const isRefused = () =>
     eventually(async () => expect(condition(await lab.machine("w03"), "AddressesValid")).toBeDefined());
+  // Going back to one of them is no new address, so the limit of five a day does not end the loop.
+  const addresses = ["10.3.0.1", "10.3.0.2"];
   await claim("127.0.0.1").then(isRefused);
   const statusWrites = async () => (await lab.cluster.apiRequestCounts())["PATCH machines/status"];
   const [began, writesBefore, linesBefore] = [performance.now(), await statusWrites(), logLines().length];
   let joined = false;
   const join = lab.joinedHost({ hostname: "w04" }).finally(() => (joined = true));
   for (let round = 0; !joined || round < 150; round++)
-    await claim(round % 2 ? "127.0.0.1" : `10.3.0.${(round % 250) + 1}`);
+    await claim(round % 2 ? "127.0.0.1" : addresses[(round / 2) % 2]);
   await join;
 
   // The other host's join takes two writes, and a few more if they meet conflicts.

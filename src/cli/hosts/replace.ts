@@ -1,6 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { parseSerial } from "../../api/hardware.ts";
 import { InputError } from "../../api/input-error.ts";
+import { REPLACEMENT_WINDOW } from "../../operations/defaults.ts";
 import { replacement } from "../../operations/replace.ts";
 import { jumpOption, type JumpOptions } from "../power/options.ts";
 import { command } from "../ui/command.ts";
@@ -31,7 +32,7 @@ export function replaceCommand(): Command {
         "selector",
       ]),
     )
-    .addOption(expires.default(durationMs("24h"), "24h"))
+    .addOption(expires.default(REPLACEMENT_WINDOW.ms, REPLACEMENT_WINDOW.text))
     .option("--force", "go ahead even if the Node is Ready, or the last replacement's host is still joining")
     .option("--power-off", "first force the old hardware off through its BMC, and check that it is off")
     .addOption(jumpOption());

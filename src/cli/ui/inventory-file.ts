@@ -1,6 +1,7 @@
 import { InputError } from "../../api/input-error.ts";
 import { MAX_INVENTORY_BYTES } from "../../inventory/files/listing.ts";
 import { type Entry, type Inventory, readInventory } from "../../inventory/inventory.ts";
+import { leftOutOf } from "../../inventory/left-out.ts";
 import { inOrder } from "../../inventory/objects.ts";
 import { columnOf, COLUMNS } from "../../inventory/sources/columns.ts";
 import type { ChosenColumns } from "../../inventory/sources/layout.ts";
@@ -10,16 +11,19 @@ import type { InventoryOptions } from "./inventory-options.ts";
 import { remark, warn } from "./terminal.ts";
 
 /** With `isExplained`, it also says what the file was taken for, and where each column came from. */
-export async function readInventoryFile(path: string, options: InventoryOptions, isExplained = false): Promise<Inventory> {
+export async function readInventoryFile(
+  path: string,
+  options: InventoryOptions,
+  isExplained = false,
+): Promise<Inventory> {
   const file = path === "-" ? "standard input" : path;
   const given = { columns: chosenColumns(options.column ?? []), sheets: options.sheet };
   const inventory = await readInventory(await readInputFile(path, MAX_INVENTORY_BYTES), file, given);
   const { reading } = inventory;
   if (isExplained) remark(`Read ${file} as ${reading.format}`, ...reading.columns.map(columnLine));
-  if (reading.ignored.length > 0) remark(`Ignoring these columns of ${file}: ${reading.ignored.join(", ")}`);
-  for (const part of reading.skipped) remark(`Skipping ${part}`);
-  if (reading.isPartial) warn([`${file} is one page of a longer list, so hosts are missing: export all of them`]);
-  if (inventory.entries.length === 0) warn([`${file} lists no hosts`]);
+  const { remarks, warnings } = leftOutOf(inventory, file);
+  for (const line of remarks) remark(line);
+  warn(warnings);
   return inventory;
 }
 

@@ -7,6 +7,7 @@ import type { Kube } from "../../kube/client.ts";
 import { approval } from "../../operations/approve.ts";
 import { block, unblock } from "../../operations/block.ts";
 import { carryOut } from "../../operations/carry-out.ts";
+import { DRAIN_TIMEOUT, REPLACEMENT_WINDOW } from "../../operations/defaults.ts";
 import { drain } from "../../operations/drain.ts";
 import { describeProposal, hasWrites, type Operation, propose } from "../../operations/operation.ts";
 import { power, poweringOffFirst } from "../../operations/power.ts";
@@ -33,17 +34,14 @@ export const ActionRequest = v.strictObject({
 });
 type ActionRequest = v.InferOutput<typeof ActionRequest>;
 
-/** The commands' defaults for --expires and --drain-timeout. */
-const [REPLACEMENT_MS, DRAIN_MS] = [24 * 3_600_000, 10 * 60_000];
-
-const draining = (wishes: Wishes) => (wishes.drain ? [drain(DRAIN_MS)] : []);
+const draining = (wishes: Wishes) => (wishes.drain ? [drain(DRAIN_TIMEOUT.ms)] : []);
 /** The Node is Ready until it has been drained, so a drain goes ahead as it does on the command line. */
 const takingOut = (wishes: Wishes) => ({ force: wishes.force || wishes.drain, preparations: draining(wishes) });
 
 const OPERATIONS: Readonly<Record<HostAction, (wishes: Wishes & { readonly jump?: string }) => Operation>> = {
   approve: approval,
   replace(wishes) {
-    const replacing = replacement({ ...takingOut(wishes), serial: wishes.serial, expiresMs: REPLACEMENT_MS });
+    const replacing = replacement({ ...takingOut(wishes), serial: wishes.serial, expiresMs: REPLACEMENT_WINDOW.ms });
     return wishes.powerOff ? poweringOffFirst(replacing, { jump: wishes.jump }) : replacing;
   },
   block: (wishes) => block({ keepRunning: wishes.keepRunning, force: wishes.force, preparations: draining(wishes) }),

@@ -1,6 +1,7 @@
 /** Applying an uploaded file: the plan and the writes of `rollcall inventory apply`. */
 import { InputError } from "../../api/input-error.ts";
 import { readInventory } from "../../inventory/inventory.ts";
+import { leftOutOf } from "../../inventory/left-out.ts";
 import { readPlan } from "../../inventory/live/read.ts";
 import { carryOut } from "../../inventory/live/write.ts";
 import { changeLines, hazardLines, summaryLine } from "../../inventory/plan/describe.ts";
@@ -26,17 +27,11 @@ export async function offerInventory(kube: Kube, bytes: Buffer, file: string): P
     return { lines: [summaryLine(present, done), ...lines], failures: [] };
   }
 
-  const { ignored, skipped, isPartial } = inventory.reading;
+  const { remarks, warnings } = leftOutOf(inventory, file);
   const changes = changeLines(plan, { prefix: "will be " });
   return {
     lines: [`${summaryLine(plan, plan)} (planned)`, ...changes],
-    warnings: [
-      ...hazardLines(plan),
-      ...plan.warnings,
-      ...(ignored.length > 0 ? [`Ignoring these columns of ${file}: ${ignored.join(", ")}`] : []),
-      ...skipped.map((part) => `Skipping ${part}`),
-      ...(isPartial ? [`${file} is one page of a longer list, so hosts are missing: export all of them`] : []),
-    ],
+    warnings: [...hazardLines(plan), ...plan.warnings, ...remarks, ...warnings],
     carryOut: changes.length > 0 ? apply : undefined,
   };
 }

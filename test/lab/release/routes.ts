@@ -30,7 +30,7 @@ export function byInstall(): Route {
       await cli("inventory", "apply", inventory);
     },
     async upgrade(cli) {
-      await cli("install");
+      await cli("install", "--yes");
     },
   };
 }
