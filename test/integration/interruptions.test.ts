@@ -1,10 +1,11 @@
 /** The programs when their output fails, their API server is away, or they are interrupted. */
+import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { mkdtemp, readdir, readFile, writeFile } from "node:fs/promises";
 import { createServer } from "node:net";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
-import { FaultProxy } from "../lab/chaos/fault-proxy.ts";
+import { FaultProxy, isWrite } from "../lab/chaos/fault-proxy.ts";
 import { HOSTS } from "../lab/cluster/paths.ts";
 import { bundle, CLI_NODE, rollcallCommand } from "../lab/cluster/rollcall.ts";
 import { startSmallFleet } from "../lab/cluster/small-fleet.ts";
@@ -91,6 +92,27 @@ describe("an API server that is away", () => {
     await host.join();
     proxy.clearInjections();
     expect(await wait.exited).toMatchObject({ exitCode: 0, stdout: expect.stringContaining("1 of 1 host joined") });
+  });
+
+  test.each([
+    ["the decision", "/hosts/", "lose the answer"],
+    ["its entry", "/historyentries", "lose the answer"],
+    ["its entry", "/historyentries", { status: 500 }],
+  ] as const)("at %s (%s, %j) leaves the history with one entry", async (_, path, fault) => {
+    const name = (await lab.list(`h${randomUUID().slice(0, 8)}`, { blocked: true })).metadata.name;
+    const { proxy, command } = await behindProxy("block", name, "--undo");
+    proxy.inject(fault, (exchange) => isWrite(exchange) && exchange.url.includes(path), 2);
+    expect(await runProcess(command)).toMatchObject({ exitCode: 0, stderr: "" });
+    expect([proxy.injected > 0, (await lab.hostObject(name)).spec.blocked]).toEqual([true, false]);
+    expect((await lab.cli("history", name)).stdout.match(/Unblocked/g)).toHaveLength(1);
+  });
+
+  test("at a decision that it never made fails the command, and leaves no entry", async () => {
+    await lab.list("h1", { blocked: true });
+    const { proxy, command } = await behindProxy("block", "h1", "--undo");
+    proxy.inject({ status: 500 }, (exchange) => isWrite(exchange) && exchange.url.includes("/hosts/"));
+    expect(await runProcess(command)).toMatchObject({ exitCode: 1, stderr: expect.stringContaining("injected 500") });
+    expect((await lab.cli("history", "h1")).stdout).not.toContain("Unblocked");
   });
 
   test("until the timeout is named as the cause", async () => {

@@ -3,11 +3,10 @@ import { randomUUID } from "node:crypto";
 import type { Applicant } from "../../api/enrolment.ts";
 import { HOSTS } from "../../api/host.ts";
 import { type Refusal, refuse } from "../../api/reasons.ts";
-import { type Deed, recordHistory } from "../../history/record.ts";
-import type { Target } from "../../host/state.ts";
+import { recordHistory } from "../../history/record.ts";
+import { pinOf, stateOf, type Target } from "../../host/state.ts";
 import { planReplacement } from "../../host/transitions/replace.ts";
 import type { Transition } from "../../host/transitions/transition.ts";
-import type { WorkQueue } from "../../kube/work-queue.ts";
 import { writeDecision } from "../../operations/writes.ts";
 import { Throttle } from "../../runtime/throttle.ts";
 import type { Context } from "../shared/context.ts";
@@ -19,17 +18,9 @@ const AUTHOR = "rejoin: SameTPM";
 export class Rejoins {
   readonly #ctx: Context;
   readonly #allowance = new Throttle(REJOINS_PER_HOST);
-  readonly #unrecorded = new Map<string, Deed>();
-  readonly #history: WorkQueue;
 
   constructor(ctx: Context) {
     this.#ctx = ctx;
-    // A queue, so that a write that fails is repeated, and the host waits for none of it.
-    this.#history = ctx.queue("rejoin-history", 1, async (key) => {
-      const deed = this.#unrecorded.get(key);
-      if (deed !== undefined) await recordHistory(ctx.kube, deed);
-      this.#unrecorded.delete(key);
-    });
   }
 
   /** What keeps a host that may rejoin from doing so now. */
@@ -47,15 +38,13 @@ export class Rejoins {
     const machine = records.machine && (await kube.get(fleet.machineKind, records.machine.metadata));
     const plan = this.#plan({ ...records, machine }, applicant);
     if (!plan.ok) throw new Error(`cannot record the rejoin of ${name}: ${plan.problem}`);
-    for (const write of plan.writes) {
-      if (write.do === "decide") caches.hosts.remember(await writeDecision(kube, write));
-      if (write.do !== "record") continue;
-      const once = applicant.keyFingerprint;
-      const detail = `the new key ${once} proved the pinned TPM ${applicant.tpm}: ${write.deed.detail}`;
-      recorder.action({ resource: HOSTS, metadata: records.host?.metadata ?? { name } }, "Rejoined", detail);
-      this.#unrecorded.set(once, { host: name, action: "Rejoined", detail, once });
-      this.#history.add(once);
-    }
+    const retired = plan.writes.find((write) => write.do === "record")?.deed.detail;
+    const detail = `the new key ${applicant.keyFingerprint} proved the pinned TPM ${applicant.tpm}: ${retired}`;
+    // The entry comes first, since after a crash nothing would say that it is owed. The old key is retired only once.
+    const once = pinOf(stateOf(records))?.keyFingerprint;
+    await recordHistory(kube, { host: name, action: "Rejoined", detail, once });
+    for (const write of plan.writes) if (write.do === "decide") caches.hosts.remember(await writeDecision(kube, write));
+    recorder.action({ resource: HOSTS, metadata: records.host?.metadata ?? { name } }, "Rejoined", detail);
     this.#allowance.take(name);
   }
 

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { startMortalLeader } from "../../lab/chaos/mortal-leader.ts";
 import { HOSTS, NODES } from "../../lab/cluster/paths.ts";
 import { eventually } from "../../lab/support/eventually.ts";
 import type { TpmSite } from "./site.ts";
@@ -82,6 +83,16 @@ export function returnTests(site: TpmSite) {
     await host.wipe();
     await lab.markUnreachable("r3");
     expect((await host.register()).stderr).toMatch(/NameTaken.*contested/);
+  });
+
+  test("has its rejoin in the history once, though the answer to the controller's write is lost", async () => {
+    await site.configure({ rejoin: "SameTPM" });
+    const { host } = await reimaged("r9");
+    await site.lab.controller.process.stop();
+    const { proxy } = await startMortalLeader(site.lab);
+    proxy.inject("lose the answer", ({ method, url }) => method === "PATCH" && /\/hosts\/r9($|\?)/.test(url));
+    await site.admits(host);
+    expect([proxy.injected, (await site.cli("history", "r9")).match(/Rejoined/g)?.length]).toEqual([1, 1]);
   });
 
   test("does not come back by itself with another TPM, serial or UUID, as a master, blocked, or as a clone", async () => {
