@@ -1,52 +1,44 @@
 import { expect, onTestFinished, test } from "vitest";
 import { Dice } from "../lab/chaos/dice.ts";
-import { FaultProxy } from "../lab/chaos/fault-proxy.ts";
-import { strikeAtRandom } from "../lab/chaos/faults.ts";
-import { Fleet } from "../lab/chaos/fleet.ts";
-import { Invariants } from "../lab/chaos/invariants.ts";
-import { Replicas } from "../lab/chaos/replicas.ts";
-import { startRollcall } from "../lab/cluster/rollcall.ts";
+import { keepLiving } from "../lab/chaos/lives.ts";
+import { strikeAtRandom } from "../lab/chaos/schedule.ts";
+import { setStage } from "../lab/chaos/stage.ts";
+import { startCluster } from "../lab/cluster/cluster.ts";
+import { Rollcall } from "../lab/cluster/rollcall.ts";
+import { TPM_PROGRAMS } from "../lab/hosts/tpm.ts";
+import { lacksRelease } from "../lab/release/build.ts";
 import { lacks } from "../lab/support/requirements.ts";
 
 const SEED = process.env.FAULT_SEED ?? "1";
 const FAULTS = Number(process.env.FAULT_COUNT ?? 40);
-const HOSTS_AT_ONCE = 6;
-const RECOVERY_MS = 120_000;
+const MINUTES = Number(process.env.FAULT_MINUTES ?? Infinity);
+const RECOVERY_MS = 180_000;
 
 // Without root the disks are not filled, and this says so.
 lacks("root");
 
-test(
-  `a fleet joins through ${FAULTS} faults of seed ${SEED}`,
-  { timeout: 2 * RECOVERY_MS + FAULTS * 2000 },
+test.skipIf(lacks(...TPM_PROGRAMS) || lacksRelease())(
+  `a fleet lives through ${FAULTS} faults of seed ${SEED}`,
+  { timeout: 3 * RECOVERY_MS + FAULTS * 2000 },
   async () => {
-    const lab = await startRollcall({ controller: false });
-    const { cluster } = lab;
-    const [forControllers, forAgents] = [await FaultProxy.start(cluster), await FaultProxy.start(cluster)];
-    const proxies = [forControllers, forAgents];
-    const invariants = new Invariants(cluster);
-    const fleet = new Fleet(lab, forAgents, invariants, await cluster.bootstrapCredential());
-    onTestFinished(async () => {
-      fleet.finishWithin(0);
-      for (const joiner of fleet.joiners) await joiner.powerOff();
-      for (const proxy of proxies) proxy.stop();
-      await lab.stop();
-    });
-    await invariants.start();
-    const replicas = await Replicas.start(lab, forControllers);
+    const lab = new Rollcall(await startCluster({ storesJson: true }));
+    onTestFinished(() => lab.stop());
+    const stage = await setStage(lab);
+    const { operator, invariants, replicas, proxies, fleet } = stage;
 
-    const joining = Array.from({ length: HOSTS_AT_ONCE }, () => fleet.keepJoining());
-    const struck = await strikeAtRandom({ cluster, proxies, replicas, fleet }, FAULTS, new Dice(SEED));
-    const joinedUnderFaults = fleet.joined.length;
-    fleet.finishWithin(RECOVERY_MS);
-    await Promise.all(joining);
-    await invariants.stop();
-    const injected = forControllers.injected + forAgents.injected;
-    console.log({ seed: SEED, struck, injected, listed: fleet.listed, joinedUnderFaults, checked: invariants.checked });
+    const living = keepLiving(stage);
+    const struck = await strikeAtRandom(stage, { count: FAULTS, forMs: MINUTES * 60_000 }, new Dice(SEED));
+    operator.finishWithin(RECOVERY_MS);
+    const lives = await living;
+    await invariants.checkHistory();
+    const { violations, checked } = invariants.findings;
+    const faults = Object.values(struck).reduce((sum, times) => sum + times);
+    const injected = proxies[0].injected + proxies[1].injected;
+    console.log({ seed: SEED, faults, struck, injected, listed: fleet.listed, joins: fleet.joins, lives, checked });
 
-    expect(invariants.violations).toEqual([]);
-    expect(fleet.joined).toHaveLength(fleet.listed);
-    expect(invariants.checked.certificates).toBeGreaterThanOrEqual(2 * fleet.listed);
+    expect(violations).toEqual([]);
+    for (const [check, count] of Object.entries(checked)) expect(count, check).toBeGreaterThan(0);
+    expect(checked["approved certificates"]).toBeGreaterThanOrEqual(2 * fleet.listed);
     expect([...replicas.running].filter(({ running }) => !running)).toEqual([]);
   },
 );

@@ -1,30 +1,24 @@
-/** Each kind of fault, and the order in which a seed deals them. */
+/** Each kind of fault. */
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Cluster } from "../cluster/cluster.ts";
 import type { Dice } from "./dice.ts";
-import { type FaultProxy, type Filter, isWatch, isWrite } from "./fault-proxy.ts";
-import type { Fleet } from "./fleet.ts";
+import { type Filter, isWatch, isWrite } from "./fault-proxy.ts";
 import { CAN_FILL_DISKS, type Joiner } from "./joiner.ts";
-import type { Replicas } from "./replicas.ts";
-
-export interface Stage {
-  readonly cluster: Cluster;
-  /** The controllers' and the agents'. */
-  readonly proxies: readonly FaultProxy[];
-  readonly replicas: Replicas;
-  readonly fleet: Fleet;
-}
+import { restoreEtcd } from "./restore.ts";
+import type { Stage } from "./stage.ts";
 
 /** Resolves once the fault has struck, with what ends it if it lasts. */
 type Strike = (stage: Stage, dice: Dice) => Promise<(() => unknown) | void>;
 
 const DAY_MS = 24 * 60 * 60_000;
+/** Longer than an agent waits for its TPM. */
+const LONG_STALL_MS = 35_000;
 const everything: Filter = () => true;
 const traffic = (dice: Dice) => dice.pick([everything, isWatch, isWrite]);
 const someHost = ({ fleet }: Stage, dice: Dice): Joiner | undefined => dice.pick([...fleet.joiners]);
+const someTpm = ({ fleet }: Stage, dice: Dice) => dice.pick([...fleet.joiners].flatMap(({ tpm }) => tpm ?? []));
 
-/** How often each comes in a round, and what it does. */
-const FAULTS: Record<string, readonly [number, Strike]> = {
+/** How often each comes in about a hundred, and what it does. */
+export const FAULTS: Record<string, readonly [number, Strike]> = {
   "kill an agent": [14, async (stage, dice) => someHost(stage, dice)?.restartAgent()],
   "kill the leader": [
     4,
@@ -46,12 +40,13 @@ const FAULTS: Record<string, readonly [number, Strike]> = {
   "run a second leader": [
     3,
     async ({ replicas }) => {
-      const unelected = await replicas.launch("--leader-elect=false");
+      const unelected = replicas.launch("--leader-elect=false");
       return () => sleep(3000).then(() => unelected.stop("SIGKILL"));
     },
   ],
-  "restart the API server": [1, ({ cluster }) => cluster.restartApiServer()],
-  "compact etcd": [4, ({ cluster }) => cluster.compactEtcd()],
+  "restart the API server": [0.5, ({ lab }) => lab.cluster.restartApiServer()],
+  "restore etcd": [0.5, (stage, dice) => restoreEtcd(stage, dice.between(500, 2000))],
+  "compact etcd": [4, ({ lab }) => lab.cluster.compactEtcd()],
   "cut connections": [12, async ({ proxies }, dice) => dice.pick(proxies).cut(traffic(dice))],
   "drop connections silently": [
     6,
@@ -99,26 +94,20 @@ const FAULTS: Record<string, readonly [number, Strike]> = {
     6,
     async (stage, dice) => someHost(stage, dice)?.moveClock(dice.between(-400 * DAY_MS, 400 * DAY_MS)),
   ],
+  "stall a TPM": [
+    4,
+    async (stage, dice) => {
+      const tpm = someTpm(stage, dice);
+      tpm?.pause();
+      return () => tpm?.resume();
+    },
+  ],
+  "stall a TPM for long": [
+    0.5,
+    async (stage, dice) => {
+      const tpm = someTpm(stage, dice);
+      tpm?.pause();
+      setTimeout(() => tpm?.resume(), LONG_STALL_MS).unref();
+    },
+  ],
 };
-
-/** Every kind once, so that a short run has them all, and then shuffled rounds. */
-function deal(count: number, dice: Dice): string[] {
-  const round = Object.entries(FAULTS).flatMap(([name, [times]]) => Array<string>(times).fill(name));
-  const names = dice.shuffle([...new Set(round)]);
-  while (names.length < count) names.push(...dice.shuffle(round));
-  return names.slice(0, count);
-}
-
-/** Resolves, with how often each kind struck, once the last fault has ended. */
-export async function strikeAtRandom(stage: Stage, count: number, dice: Dice): Promise<Record<string, number>> {
-  const struck: Record<string, number> = {};
-  const endings: Promise<unknown>[] = [];
-  for (const name of deal(count, dice)) {
-    await sleep(dice.between(0, 500));
-    const end = await FAULTS[name]![1](stage, dice);
-    if (end) endings.push(sleep(dice.between(200, 2000)).then(end));
-    struck[name] = (struck[name] ?? 0) + 1;
-  }
-  await Promise.all(endings);
-  return struck;
-}

@@ -1,14 +1,14 @@
-/** A host whose resident agent reaches the API through a proxy, with a disk that can fill and a clock that can move. */
+/** A host whose resident agent reaches the API through a proxy, with a disk, a clock and a TPM that can fail. */
 import assert from "node:assert/strict";
 import { createHash, createPublicKey } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { mkdir, rm } from "node:fs/promises";
 import { join } from "node:path";
-import type { Credential } from "../cluster/client.ts";
-import { agentCommand, type LabHost } from "../hosts/rollcall-host.ts";
+import type { LabHost } from "../hosts/rollcall-host.ts";
+import { LabTpm } from "../hosts/tpm.ts";
 import { type LabProcess, mustRun, startProcess } from "../support/processes.ts";
 import { missing } from "../support/requirements.ts";
-import type { FaultProxy } from "./fault-proxy.ts";
+import type { Programs } from "./programs.ts";
 
 export const CAN_FILL_DISKS = missing("root").length === 0;
 
@@ -17,16 +17,21 @@ const WRITTEN_FOLDERS = ["var", "run"];
 
 export class Joiner {
   readonly host: LabHost;
+  tpm: LabTpm | undefined;
+  readonly #programs: Programs;
   #agent: LabProcess | undefined;
+  #restart = Promise.resolve();
   #isOff = false;
 
-  private constructor(host: LabHost) {
+  private constructor(host: LabHost, programs: Programs, tpm: LabTpm | undefined) {
     this.host = host;
+    this.#programs = programs;
+    this.tpm = tpm;
   }
 
-  static async boot(host: LabHost, proxy: FaultProxy, bootstrap: Credential): Promise<Joiner> {
-    const joiner = new Joiner(host);
-    await host.write({ "etc/kubernetes/kubeconfig": proxy.kubeconfigText(bootstrap), clock: "0" });
+  static async boot(host: LabHost, kubeconfig: string, programs: Programs, tpm?: LabTpm): Promise<Joiner> {
+    const joiner = new Joiner(host, programs, tpm);
+    await host.write({ "etc/kubernetes/kubeconfig": kubeconfig, clock: "0" });
     for (const folder of joiner.#disks) {
       await mkdir(folder, { recursive: true });
       await mustRun(["mount", "-t", "tmpfs", "-o", `size=${DISK_BYTES}`, "lab", folder]);
@@ -45,14 +50,22 @@ export class Joiner {
   }
 
   /** Kills it, and starts it again as systemd would. */
-  async restartAgent(): Promise<void> {
+  restartAgent(): Promise<void> {
+    return (this.#restart = this.#restart.then(() => this.#killAndStart()));
+  }
+
+  async #killAndStart(): Promise<void> {
     const old = this.#agent;
     this.#agent = undefined;
     await old?.stop("SIGKILL");
+    await this.tpm?.stop();
     if (this.#isOff) return;
+    // The kernel would drop what a killed agent left in the TPM. The lab's device does not, so the TPM starts afresh.
+    this.tpm &&= await LabTpm.start(this.host.root, { copyOf: this.tpm });
+    await this.tpm?.plugInto(this.host.root);
     const preload = `--require=${JSON.stringify(join(import.meta.dirname, "moved-clock.cjs"))}`;
     const env = { NODE_OPTIONS: preload, LAB_CLOCK_FILE: join(this.host.root, "clock") };
-    this.#agent ??= startProcess(agentCommand(this.host.root, "run"), { env });
+    this.#agent = startProcess([...this.#programs.command("agent"), `--root=${this.host.root}`, "run"], { env });
   }
 
   moveClock(offsetMs: number): void {
@@ -67,6 +80,11 @@ export class Joiner {
 
   async freeDisks(): Promise<void> {
     for (const folder of this.#disks) await rm(join(folder, "ballast"), { force: true });
+  }
+
+  /** Kubelet's client certificate, with its key. */
+  certificate(): Promise<string> {
+    return this.host.read("var/lib/kubelet/pki/kubelet-client-current.pem");
   }
 
   /** Worked out here from the key on disk, with no code of the product's. */

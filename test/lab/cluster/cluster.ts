@@ -21,6 +21,8 @@ export interface ClusterOptions {
   readonly openshift?: boolean;
   /** Default: 127.0.0.1. Lab machines need no other: their network relays to it. */
   readonly bindAddress?: string;
+  /** Whether etcd holds every kind as JSON, for a test that reads it. Default: false. */
+  readonly storesJson?: boolean;
 }
 
 export type Cluster = Awaited<ReturnType<typeof startCluster>>;
@@ -68,6 +70,7 @@ export async function startCluster(options: ClusterOptions = {}) {
     caPem,
     kubeconfig: adminKubeconfig,
   });
+  if (options.storesJson) commands.apiServer.push("--storage-media-type=application/json");
   const running: Partial<Record<"etcd" | "apiServer" | "controllerManager", LabProcess>> = {};
 
   async function startApiServer(): Promise<void> {
