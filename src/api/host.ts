@@ -12,8 +12,6 @@ import { Role, ROLE_FORMS } from "./role.ts";
 
 export const HOSTS = clusterScoped<Host>(API_VERSION, "Host");
 
-export { type HostRole, ROLES } from "./role.ts";
-
 export const PROOFS = ["Secret", "Key", "TPM", "Serial", "UUID", "MAC"] as const;
 export type Proof = (typeof PROOFS)[number];
 

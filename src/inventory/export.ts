@@ -1,9 +1,9 @@
 /** A cluster's objects as a backup, in any form that an inventory takes. */
 import { isDeepStrictEqual } from "node:util";
-import { stringify } from "csv-stringify/sync";
 import type { Host } from "../api/host.ts";
 import { API_VERSION, LABELS } from "../api/names.ts";
 import { recordedPin } from "../host/pin.ts";
+import { csvText } from "../text/csv.ts";
 import { counted } from "../text/lists.ts";
 import { jsonText, yamlText } from "../text/yaml.ts";
 import { BadCell, CELL_READERS } from "./cells.ts";
@@ -107,11 +107,5 @@ const USUAL_COLUMNS: readonly Column[] = ["name", "serial", "uuid", "mac", "role
 
 export function writeCsv(rows: readonly Partial<Record<Column, string>>[]): string {
   const columns = COLUMNS.filter((column) => USUAL_COLUMNS.includes(column) || rows.some((row) => row[column]));
-  return stringify([...rows], {
-    header: true,
-    columns,
-    // Where the list separator is not a comma, an unquoted one would start a new cell.
-    quoted_match: /[;\t|]/,
-    cast: { string: (text) => (/^\s*[-=+@'＝＋－＠]|^[\t\r]/.test(text) ? `'${text}` : text) },
-  });
+  return csvText([columns, ...rows.map((row) => columns.map((column) => row[column]))]);
 }

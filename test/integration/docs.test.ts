@@ -5,6 +5,7 @@ import { afterAll, beforeAll, expect, test } from "vitest";
 import { blocks, commands, PAGES, read } from "../docs/markdown.ts";
 import { LabBmc, PASSWORD } from "../lab/bmc/bmc.ts";
 import { createObjects } from "../lab/cluster/manifests.ts";
+import { HOSTS } from "../lab/cluster/paths.ts";
 import { bundle, CLI_NODE, startRollcall } from "../lab/cluster/rollcall.ts";
 import { writeFiles } from "../lab/hosts/host-files.ts";
 import { pool, standIn } from "../lab/stand-ins/kinds.ts";
@@ -14,7 +15,7 @@ import { runProcess } from "../lab/support/processes.ts";
 
 /** Programs that the lab lacks, commands that run this very suite, and those that need OLM or a real editor. */
 const NOT_RUN =
-  /^(openshift-install|coreos-installer|skopeo|podman|ssh|npm|git|FAULT_|FUZZ_|FORCE_|rollcall-agent|ns=|csv=|oc -n \$ns|oc edit|oc adm|oc -n rollcall logs)/;
+  /^(openshift-install|coreos-installer|skopeo|tpm2_|podman|ssh|npm|git|FAULT_|FUZZ_|FORCE_|rollcall-agent|ns=|csv=|oc -n \$ns|oc edit|oc adm|oc -n rollcall logs)/;
 /** These report on hosts that are still out, or on a cluster that is not well, and their exit code says so. */
 const MAY_REPORT = { wait: 3, explain: 3, doctor: 1, recover: 3 };
 
@@ -35,7 +36,7 @@ beforeAll(async () => {
   // Nobody is here to answer a question or to press Ctrl-C, and no host is on its way.
   const rollcall = `#!/bin/sh
     case $1 in
-      install | uninstall | replace | remove | power) set -- "$@" --yes ;;
+      install | uninstall | approve | block | replace | remove | power) set -- "$@" --yes ;;
       wait | recover) set -- "$@" --timeout=1s ;;
     esac
     case $* in "inventory discover"*) exec < password; set -- "$@" --password-stdin --yes ;; esac
@@ -49,6 +50,7 @@ beforeAll(async () => {
   await writeFiles(dir, {
     "hosts.csv": blocks("README.md", "csv")[0],
     "edge.yaml": blocks("docs/pools.md", "yaml")[0],
+    "delivery.csv": "name,serial\nw11,CZ2041NEW2\n",
     "worker.ign": '{"ignition":{"version":"3.2.0"}}',
     ".ssh/cluster_ed25519": "a key",
     digest: `sha256:${"0".repeat(64)}`,
@@ -62,14 +64,18 @@ afterAll(() => lab?.stop());
 async function setScene() {
   const hosts = Object.fromEntries(
     await Promise.all(
-      ["w07", "w08", "w09", "w10", "w11"].map(async (hostname) => [hostname, await lab.joinedHost({ hostname })]),
+      ["w07", "w08", "w09", "w10", "w11", "w16"].map(async (hostname) => [
+        hostname,
+        await lab.joinedHost({ hostname }),
+      ]),
     ),
   );
   for (const name of ["w07", "w08", "w11"]) await lab.markUnreachable(name);
   await hosts.w09.change({ serial: "NEWBOARD9" });
   await rm(join(hosts.w10.root, "var/lib/rollcall"), { recursive: true });
-  const newcomer = await lab.host({ hostname: "w12" });
-  await Promise.all([hosts.w09, hosts.w10, newcomer].map((host) => host.register()));
+  await lab.admin.patch(`${HOSTS}/w16`, { metadata: { labels: { "rollcall.internal/rack": "r7" } } });
+  const newcomers = await Promise.all(["w12", "w13", "w14", "w15"].map((hostname) => lab.host({ hostname })));
+  await Promise.all([hosts.w09, hosts.w10, ...newcomers].map((host) => host.register()));
 }
 
 /** What docs/bmc.md starts from. */
@@ -88,8 +94,9 @@ async function setBmcScene() {
 // These two end by uninstalling, so they come last.
 const LAST = ["docs/migration.md", "docs/install.md"];
 // The walk-through has a cluster and a test of its own.
-const APART = ["docs/day-2.md", "docs/walk-through.md", ...LAST];
-const inOrder = ["docs/day-2.md", ...PAGES.filter((page) => !APART.includes(page))];
+const APART = ["docs/day-2.md", "docs/cut-off.md", "docs/walk-through.md", ...LAST];
+// The other pages need w07 as day-2.md leaves it, and cut-off.md blocks it.
+const inOrder = ["docs/day-2.md", ...PAGES.filter((page) => !APART.includes(page)), "docs/cut-off.md"];
 
 async function runCommandsOf(page) {
   for (const line of commands(page).filter((one) => !NOT_RUN.test(one))) {
@@ -100,7 +107,7 @@ async function runCommandsOf(page) {
 }
 
 const hasCommands = (page) => commands(page).some((line) => !NOT_RUN.test(line));
-test.each(inOrder.filter(hasCommands))("the commands of %s work", runCommandsOf);
+test.each(inOrder.filter(hasCommands))("the commands of %s work", { timeout: 180_000 }, runCommandsOf);
 
 test("the YAML of every page, and the example files, are accepted", async () => {
   const texts = [...PAGES.flatMap((page) => blocks(page, "yaml")), read("docs/examples/oauth2-proxy.yaml")];

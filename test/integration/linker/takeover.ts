@@ -63,7 +63,7 @@ export function takeoverSuite(lab: () => Json): void {
         .split("\n")
         .map((line) => JSON.parse(line));
       expect(logged.filter(({ observeOnly }) => observeOnly).map(({ message }) => message)).toEqual(DIFFERENCES);
-      expect(await lab().admin.list(`/apis/coordination.k8s.io/v1/namespaces/${lab().namespace}/leases`)).toEqual([]);
+      expect(await lab().admin.list("/apis/coordination.k8s.io/v1/namespaces/rollcall/leases")).toEqual([]);
       expect(await lab().events("")).toEqual([]);
     });
 
@@ -81,9 +81,7 @@ export function takeoverSuite(lab: () => Json): void {
 
       expect(await controller.isReady()).toBe(true);
       expect(await controller.metric('rollcall_refusals_total{reason="AddressInUse"}')).toBe(1);
-      expect(await lab().admin.list(`/apis/coordination.k8s.io/v1/namespaces/${lab().namespace}/leases`)).toHaveLength(
-        1,
-      );
+      expect(await lab().admin.list("/apis/coordination.k8s.io/v1/namespaces/rollcall/leases")).toHaveLength(1);
     });
 
     test("what the linker copied goes when it leaves its source", async () => {
