@@ -279,11 +279,11 @@ test.each(["HTTPS_PROXY", "proxy-url"])("the CLI reaches the cluster through the
 
 test("an unsupported platform ends the controller, by name and before any write", async () => {
   await controller.process.stop();
-  const status = { platform: "BareMetal", platformStatus: { type: "BareMetal" } };
+  const status = { platform: "AWS", platformStatus: { type: "AWS" } };
   await lab.admin.patch("/apis/config.openshift.io/v1/infrastructures/cluster/status", { status });
   await lab.createMachine("theirs", claim("10.2.0.9"));
   const { process } = await lab.startController({ wait: false });
-  const stderr = expect.stringContaining("platform BareMetal is not supported");
+  const stderr = expect.stringContaining("platform AWS is not supported");
   expect(await process.exited).toMatchObject({ exitCode: 1, stderr });
   expect(await lab.addresses("theirs")).toEqual([]);
 });

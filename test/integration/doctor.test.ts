@@ -57,13 +57,13 @@ test("passes a sound installation, and finds each fault", async () => {
     status: { mtu: 1450, lastCheckIn: hoursAway(-50), servingCertificateExpiresAt: hoursAway(1) },
   });
   await lab.admin.patch("/apis/config.openshift.io/v1/infrastructures/cluster/status", {
-    status: { platformStatus: { type: "BareMetal" } },
+    status: { platformStatus: { type: "AWS" } },
   });
   await lab.admin.delete("/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings/rollcall-machines");
   await eventually(async () =>
     expect(await doctor()).toMatchObject({
       exitCode: 1,
-      platform: expect.stringMatching(/^fail: platform BareMetal is not supported/),
+      platform: expect.stringMatching(/^fail: platform AWS is not supported/),
       controller: "fail: no controller holds the Lease",
       config: "ok",
       policies: "fail: rollcall-machines is not enforced",
