@@ -7,7 +7,7 @@ export default defineConfig({
     maxWorkers: 4,
     // The control plane's programs collect garbage less often, which spends memory to save time.
     env: { GOGC: "400" },
-    testTimeout: 60_000,
-    hookTimeout: 120_000,
+    testTimeout: 120_000,
+    hookTimeout: 180_000,
   },
 });

@@ -15,7 +15,6 @@ import { benchPools } from "./pools.ts";
 import { benchLatency, benchPromotion } from "./promotion.ts";
 import { benchSettled } from "./settled.ts";
 import { benchTpm } from "./tpm.ts";
-import { benchWeb } from "./web.ts";
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
@@ -45,7 +44,6 @@ const BENCHMARKS: Record<string, () => Figure[] | Promise<Figure[]>> = {
   flood: benchFlood,
   handover: benchHandover,
   pools: benchPools,
-  web: () => benchWeb(sizes),
   inventory: benchInventory,
   bmc: benchBmc,
   "day-one": benchDayOne,

@@ -10,7 +10,10 @@ export interface Figure {
   readonly note?: string;
 }
 
-export const figure = (name: string, value: number, unit: string): Figure => ({ name, value, unit });
+export function figure(name: string, value: number, unit: string): Figure {
+  if (process.env.BENCH_VERBOSE) console.error(name, value, unit);
+  return { name, value, unit };
+}
 
 export function median(values: readonly number[]): number {
   return values.toSorted((a, b) => a - b)[values.length >> 1]!;

@@ -1,4 +1,4 @@
-/** A large fleet that has joined: labels, restart, memory, the commands, and one more join. */
+/** A large fleet that has joined: labels, restart, memory, the commands, the web page, and one more join. */
 import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
 import { writeFile } from "node:fs/promises";
@@ -27,6 +27,7 @@ import {
 } from "./measure.ts";
 import { viewerFigures } from "./viewer.ts";
 import { whenAll } from "./watcher.ts";
+import { measureWeb } from "./web.ts";
 
 const SIZE = 5000;
 const FEW = 5;
@@ -110,6 +111,7 @@ export async function benchSettled(churnMinutes: number): Promise<Figure[]> {
     figures.push(
       ...(await restart(lab)),
       ...(await commands(lab, SIZE)),
+      ...(await measureWeb(lab, SIZE)),
       ...(await viewerFigures(lab, SIZE)),
       ...(await churn(lab, churnMinutes)),
     );

@@ -5,18 +5,9 @@ import { inParallel } from "../src/runtime/parallel.ts";
 import { HOSTS } from "../test/lab/cluster/paths.ts";
 import type { Rollcall } from "../test/lab/cluster/rollcall.ts";
 import { startBrowser, startUi } from "../test/lab/web/browser.ts";
-import { addressOf, type Figure, figure, inLab, median, millisecondsOf, range, residentMiB } from "./measure.ts";
-import { addHosts } from "./settled.ts";
+import { addressOf, type Figure, figure, median, millisecondsOf, range, residentMiB } from "./measure.ts";
 
-const SIZE = 5000;
 const ROUNDS = 5;
-
-export function benchWeb([size = SIZE]: readonly number[] = []): Promise<Figure[]> {
-  return inLab({ controller: false }, async (lab) => {
-    await addHosts(lab, range(size));
-    return measureWeb(lab, size);
-  });
-}
 
 export async function measureWeb(lab: Pick<Rollcall, "admin" | "cluster">, size: number): Promise<Figure[]> {
   const browser = await startBrowser();

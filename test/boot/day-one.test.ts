@@ -61,6 +61,8 @@ describe.skipIf(lacks(...BOOT_NEEDS))("a cluster installed with Rollcall, behind
     const configs = [registry.config, ignition.master];
     master = await boot(network, { hostname: "m01", address: "192.0.2.11", serial: "CZ2041MMMM", configs });
     await letIn(cluster, "m01");
+    // OpenShift's kubelet gives a master this label, and the lab's may not.
+    await cluster.admin.patch("/api/v1/nodes/m01", { metadata: { labels: { "node-role.kubernetes.io/master": "" } } });
     await statusBecomes(master, "Waiting (AwaitingController)");
   });
 

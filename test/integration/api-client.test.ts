@@ -66,7 +66,8 @@ describe("watches", () => {
     // Line separators are legal inside JSON strings, and must not split an event.
     await lab.createMachine("cut", { ...claim("10.2.0.1"), note: "a\u2028b\u2029c\r" });
     await promoted("cut", "10.2.0.1");
-    expect(seen(isList)).toEqual([]);
+    // Counting the history is no part of a cache.
+    expect(seen(isList).filter(({ url }) => !url.includes("historyentries"))).toEqual([]);
     for (const { url } of seen(isWatch)) expect(url).toMatch(/resourceVersion=\d+&.*allowWatchBookmarks=true/);
   });
 

@@ -48,14 +48,15 @@ async function kubeletOf(host) {
 /** A joined host, with a function that claims as its agent would and waits for the given answer. */
 async function claimant(name, options = {}, spec = {}) {
   const host = await lab.joinedHost({ hostname: name, ...options }, spec);
-  const client = await clientOfHost(lab, host, name);
+  let client = await clientOfHost(lab, host, name);
+  const checkIn = async () => (client = await clientOfHost(lab, host, name));
   const write = (annotations) =>
     client.patch(`${MACHINES}/${name}`, { metadata: { annotations: linker(annotations) } });
   async function claim(annotations, reason?) {
     await write(annotations);
     await (reason ? isRefused(name, reason, Object.values(annotations)[0]) : has(name, Object.values(annotations)[0]));
   }
-  return { host, claim, write };
+  return { host, claim, write, checkIn };
 }
 
 const values = async (name) => (await lab.addresses(name)).map((entry) => entry.split(" ")[1]);
@@ -201,14 +202,14 @@ describe.concurrent("a kubelet cannot escape its labels and taints", () => {
 });
 
 test("a host keeps its first domain and its count of addresses through a restart and a new Host, until approved", async () => {
-  const { host, claim } = await claimant("d1");
+  const { host, claim, checkIn } = await claimant("d1");
   await claim({ "internal-dns": "d1.first.test" });
   for (const last of [1, 2, 3, 4]) await claim({ "internal-ip": `10.1.101.${last}` });
   await claim({ "internal-ip": "10.1.101.1" });
   await claim({ "internal-ip": "10.1.101.2", "internal-dns": null });
   await applyAgain("d1", host);
   await restartController(NAMES);
-  await clientOfHost(lab, host, "d1");
+  await checkIn();
 
   await claim({ "internal-dns": "d1.second.test" }, "DomainChanged");
   const subject = { ...nodeSubject("d1"), dnsNames: ["d1", "d1.second.test"], ipAddresses: ["10.1.101.2"] };

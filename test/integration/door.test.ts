@@ -213,12 +213,12 @@ describe("the history", () => {
     }
   });
 
-  test("keeps to its limit, at the cost of the hosts with the most entries", async () => {
-    const hostsIn = async () => (await lab.admin.list(HISTORY)).map(({ spec }) => spec.host);
-    const hosts = new Set(await hostsIn());
-    await lab.configure({ historyLimit: hosts.size });
-    await eventually(async () => expect(await hostsIn()).toHaveLength(hosts.size));
-    expect(new Set(await hostsIn())).toEqual(hosts);
+  test("keeps to its limit, at the cost of the writer with the most entries", async () => {
+    const writers = async () => (await lab.admin.list(HISTORY)).map(({ spec }) => spec.user).toSorted();
+    const distinct = [...new Set(await writers())];
+    expect(distinct).toHaveLength(2);
+    await lab.configure({ historyLimit: 10 });
+    await eventually(async () => expect(await writers()).toEqual(distinct.flatMap((user) => Array(5).fill(user))));
   });
 });
 

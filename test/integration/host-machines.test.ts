@@ -196,12 +196,13 @@ describe("on platform BareMetal", () => {
     };
     await Promise.all([adopted("honest", () => setProviderID("honest")), adopted("late")]);
     await Promise.all(["late", "w4"].map(setProviderID));
-    const removal = async (name: string) => (await lab.cli("remove", name, "--force", "--dry-run")).exitCode;
-    expect(await Promise.all(["honest", "late", "w4"].map(removal))).toEqual([1, 0, 0]);
+    const isMetal3s = async (name: string) => (await lab.cli("block", name, "--dry-run")).stderr.includes("Metal3");
+    expect(await Promise.all(["honest", "late", "w4"].map(isMetal3s))).toEqual([true, false, false]);
+    expect(await lab.cli("remove", "honest", "--force", "--dry-run")).toMatchObject({ exitCode: 0 });
     await lab.admin.patch(`${HOSTS}/w4`, { spec: { role: "Infra" } });
     await eventually(async () => expect(await labelsOf("w4")).toHaveProperty([INFRA]));
     await lab.admin.patch(`${HOSTS}/honest`, { spec: { blocked: true } });
-    expect(await removal("honest")).toBe(0);
+    expect(await isMetal3s("honest")).toBe(false);
   });
 
   test("once its Machine is gone, a host is ours to label, and its addresses are free", async () => {

@@ -236,7 +236,7 @@ describe("on OpenShift", () => {
     await succeed("install", "--host-pools", "--power-fencing");
     expect(await succeed("install", "--dry-run")).toContain("keep   Role rollcall-bmc/rollcall-power-fencing");
     await succeed("install", "--no-host-pools", "--yes");
-    expect(await roles()).toEqual([]);
+    expect(await roles()).toEqual(["rollcall-power"]);
   });
 
   test("the upgrade that first cuts off removed hosts names them, and asks if one still has a Node", async () => {

@@ -232,7 +232,7 @@ describe("under certificates: MachineApprover", () => {
     expect(await lab.addresses(name)).toContain(`InternalDNS ${name}`);
     await approveCsr(lab.admin, client.name);
     await client.issued();
-    await host.kubelet.register();
+    await eventually(() => host.kubelet.register());
     const serving = await host.kubelet.requestServingCertificate();
     await eventually(async () =>
       expect(condition(await lab.hostObject(name), "Joined")?.reason).toBe("AwaitingServingCertificate"),

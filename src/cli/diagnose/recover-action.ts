@@ -44,11 +44,13 @@ export async function recover(options: RecoverOptions): Promise<void> {
   const settings = { ...options, ...noServers, leaderElect: true, watchTimeout: DEFAULT_WATCH_TIMEOUT_SECONDS };
   const log = new HeldLog(createLog("text"));
   const kube = new Kube(new Transport(source, { log }));
-  const controller = new Controller(source, { ...settings, leavesPools: true }, log, await machineKindOf(kube));
+  const patience = firstLook(options.timeout);
+  const machines = (await unlessAborted(machineKindOf(kube), patience)) ?? noAnswer();
+  const controller = new Controller(source, { ...settings, leavesPools: true }, log, machines);
   // Loading here turns an unreachable cluster or a missing right into one line, where the controller would retry.
   const loads = controller.caches.all().map((cache) => cache.load(options.dryRun ? kube.withCachedLists() : kube));
   const loading = Promise.all([whoAmI(kube), kube.list(CSRS), ...loads]);
-  const [by, csrs] = (await unlessAborted(loading, firstLook(options.timeout))) ?? noAnswer();
+  const [by, csrs] = (await unlessAborted(loading, patience)) ?? noAnswer();
   if (options.dryRun) {
     const candidates = recoveryCandidates(csrs, contentOf, controller.fleet);
     return printLines(candidates.length > 0 ? candidates.flatMap(describe) : ["No known node has a CSR pending."]);

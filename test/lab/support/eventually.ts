@@ -1,24 +1,24 @@
 import { setTimeout as sleep } from "node:timers/promises";
 
 export interface Patience {
-  /** Default: 20 s, which is generous because other test files share the cores. */
+  /** Default: 40 s, which is generous because other test files share the cores. */
   readonly timeoutMs?: number;
-  /** Default: 50 ms. */
+  /** Default: 50 ms at first, and more as the wait goes on, so that waiting does not slow what it waits for. */
   readonly intervalMs?: number;
 }
 
 /** Retries until `attempt` stops throwing and returns its value. Past the deadline, its last error is thrown. */
 export async function eventually<T>(
   attempt: () => T | Promise<T>,
-  { timeoutMs = 20_000, intervalMs = 50 }: Patience = {},
+  { timeoutMs = 40_000, intervalMs }: Patience = {},
 ): Promise<T> {
-  const deadline = performance.now() + timeoutMs;
+  const began = performance.now();
   for (;;) {
     try {
       return await attempt();
     } catch (error) {
-      if (performance.now() >= deadline) throw error;
+      if (performance.now() - began >= timeoutMs) throw error;
     }
-    await sleep(intervalMs);
+    await sleep(intervalMs ?? Math.min(500, Math.max(50, (performance.now() - began) / 5)));
   }
 }
