@@ -47,11 +47,20 @@ async function rejoin(stage: Stage, name: string): Promise<void> {
   const { lab, fleet, operator, invariants } = stage;
   const old = await fleet.joinNew(name, await LabTpm.start(lab.cluster.dir));
   await untilUpgraded(stage);
-  await operator.until("its TPM is pinned", () => assert.ok(invariants.store.get("hosts", name).status.tpm));
+  const status = () => invariants.store.get("hosts", name).status;
+  await operator.until("its TPM is pinned", async () => {
+    // An agent that has given up on its TPM may not try it again before its next check-in.
+    if (/without the TPM[^]*^Registered/m.test(old.log)) await old.restartAgent();
+    assert.ok(status().tpm);
+  });
   const [certificate, { serial, uuid, addresses }] = [await old.certificate(), old.host];
   await fleet.powerOff(old);
   await operator.until("its Node is unreachable", () => lab.markUnreachable(name));
-  await fleet.bringUp(await fleet.boot({ hostname: name, serial, uuid, addresses }, old.tpm));
+  const reimaged = await fleet.boot({ hostname: name, serial, uuid, addresses }, old.tpm);
+  // After a long stall it asks without its TPM, and so looks like a rival. Only an operator can settle that.
+  await operator.until("it is back or contested", () => status().contestedBy ?? reimaged.certificate());
+  if (status().contestedBy) await operator.run("replace", name, "--force", "--yes");
+  await fleet.bringUp(reimaged);
   await operator.until("the old certificate is refused", () => invariants.cutOff.follow(name, certificate));
 }
 

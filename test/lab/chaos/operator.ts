@@ -34,8 +34,9 @@ export class Operator {
   }
 
   async until<T>(goal: string, attempt: () => T | Promise<T>): Promise<T> {
-    for (const began = performance.now(); ; await sleep(100)) {
-      while (this.#away !== undefined) await this.#away;
+    for (let began = performance.now(); ; await sleep(100)) {
+      // A restore undoes progress, so the step's time starts again.
+      for (; this.#away !== undefined; began = performance.now()) await this.#away;
       const outcome = Promise.allSettled([(async () => attempt())()]);
       this.#attempts.add(outcome);
       const [result] = await outcome;
