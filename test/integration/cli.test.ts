@@ -18,10 +18,10 @@ afterAll(() => lab?.stop());
 test("a host that is only listed is not said to have a key, and a blocked one is not said to be admitted", async () => {
   await lab.list("w5", { match: { serial: "NEVER5" } });
   expect((await lab.cli("remove", "w5", "--yes")).stdout).toBe(
-    "Removing w5 will:\n  delete Host w5\nRemoved w5. Take it out of your inventory.\n",
+    "To remove w5, Rollcall will:\n  delete Host w5\nRemoved w5. Take it out of your inventory, and wipe the host if it ever joined.\n",
   );
   await (await lab.listedHost({ hostname: "w6" })).register();
-  await lab.cli("block", "w6");
+  await lab.cli("block", "w6", "--keep-running");
   expect(await lab.cli("approve", "w6")).toMatchObject({ exitCode: 1, stderr: expect.stringContaining("w6 --undo") });
 });
 
@@ -65,8 +65,8 @@ test("bash completes commands, flags, their values and host names", async () => 
   };
   expect(await complete("rollcall rep")).toBe("replace");
   expect(await complete("rollcall inventory e")).toBe("export");
-  expect(await complete("rollcall replace w2 --s")).toBe("--serial");
-  expect(await complete("rollcall hosts -o ")).toBe("wide json yaml");
+  expect(await complete("rollcall replace w2 --ser")).toBe("--serial");
+  expect(await complete("rollcall hosts -o ")).toBe("wide csv json yaml");
   expect(await complete("rollcall hosts --state Unl")).toBe("Unlisted");
   expect(await complete("rollcall explain w1")).toBe("w10");
 });
@@ -111,6 +111,7 @@ test("uninstall leaves the Retirement records and their CRD, and says so", async
   const { stdout } = await lab.cli("uninstall", "--yes");
   expect(stdout).toMatch(/The Retirement records .* stay[^]*Uninstalled/);
   const ours = async () => (await crds()).filter((name) => name.endsWith(".rollcall.internal"));
-  await eventually(async () => expect(await ours()).toEqual(["retirements.rollcall.internal"]));
+  const kept = ["historyentries.rollcall.internal", "retirements.rollcall.internal"];
+  await eventually(async () => expect(await ours()).toEqual(kept));
   expect(await records()).toEqual(retired);
 });

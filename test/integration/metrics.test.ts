@@ -40,6 +40,7 @@ test("the log says on what evidence a host was admitted and approved, and why it
   const lines = lab.controller.process.stderr.trim().split("\n");
   const record = lines.map((line) => JSON.parse(line)).filter(({ level, reason }) => level === "info" && reason);
   expect(record.map(({ reason, message }) => `${reason}: ${message}`)).toEqual([
+    expect.stringMatching(/^JoinKeyCreated: made the join key SHA256:/),
     expect.stringMatching(/^Admitted: pinned SHA256:\S+ by Serial, filed as \S+:node-bootstrapper$/),
     expect.stringMatching(/^Approved: requested by the account of Host w01, whose key is SHA256:/),
     expect.stringMatching(/^Approved: requested by w01, for names and addresses that are validated/),
