@@ -52,8 +52,8 @@ export class Rejoins {
     const { admitBy, certificates, tpm: tpmMode } = this.#ctx.fleet.policy;
     const now = this.#ctx.kube.transport.serverNow();
     const policy = { admitBy, tpmMode, needsNewMachine: certificates === "MachineApprover" };
-    // The TPM needs no window, and no other proof gets one.
-    const wishes = { id: randomUUID(), serial, expiresAt: now, force: false };
+    // The TPM needs no window, and no other proof gets one. The server's clock is known only to the second.
+    const wishes = { id: randomUUID(), serial, expiresAt: new Date(now.getTime() - 2000), force: false };
     return planReplacement(target, { by: AUTHOR, now, ...policy, ...wishes });
   }
 }

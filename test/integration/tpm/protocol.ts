@@ -78,7 +78,9 @@ export function protocolTests(site: TpmSite) {
     async function askWithNewKey() {
       const claims = { nodeName: "t3", ek: own.modulus, key: generateKey() };
       const challenged = await ask(claims);
-      return ask({ ...claims, opened: await open(challenged, challenged.fingerprint, own) });
+      const opened = await open(challenged, challenged.fingerprint, own);
+      // As an agent does, it files again if the controller deletes its request.
+      return eventually(() => ask({ ...claims, opened }));
     }
     for (let boots = 0; boots < 6; boots++) expect((await askWithNewKey()).reason).toBe("TPM");
     const { object, status } = await askWithNewKey();

@@ -91,6 +91,8 @@ export function HostTable({ rows }: { rows: readonly Row[] }): ReactNode {
               {maySelect && (
                 <Th
                   aria-label="Selected"
+                  // With PatternFly's own -1, the cell would count as a control that overlaps its checkbox.
+                  tabIndex={undefined}
                   select={{
                     isSelected: onPage.every(({ name }) => ticked.has(name)),
                     onSelect: (_, isOn) => tick(onPage, isOn),
