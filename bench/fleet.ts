@@ -8,6 +8,7 @@ import { join } from "node:path";
 import { Disk } from "../agent/host/disk.ts";
 import { Progress } from "../agent/host/progress.ts";
 import { register } from "../agent/join/register.ts";
+import { HostTpm } from "../agent/tpm/host-tpm.ts";
 import { inParallel } from "../src/runtime/parallel.ts";
 import type { Rollcall } from "../test/lab/cluster/rollcall.ts";
 import { LabHost } from "../test/lab/hosts/rollcall-host.ts";
@@ -98,7 +99,7 @@ async function joinFleet(lab: Rollcall, numbers: number[]): Promise<Timing & { l
   setMaxListeners(0, signal);
   async function boot(host: LabHost): Promise<void> {
     const disk = new Disk(host.root);
-    assert.ok(await register({ disk, progress: new Progress(disk, QUIET), signal }));
+    assert.ok(await register({ disk, progress: new Progress(disk, QUIET), tpm: new HostTpm(disk, QUIET), signal }));
     await host.kubelet.register();
     await host.kubelet.requestServingCertificate();
   }

@@ -117,7 +117,7 @@ function container({ image, observeOnly, hostPools, machines }: ControllerOption
     ports: [METRICS_PORT, HEALTH_PORT],
     livenessProbe: { ...probe("/healthz"), periodSeconds: 20 },
     readinessProbe: { ...probe("/readyz"), periodSeconds: 5 },
-    resources: { requests: { cpu: "10m", memory: "150Mi" } },
+    resources: { requests: { cpu: "10m", memory: "180Mi" } },
     securityContext: { allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: { drop: ["ALL"] } },
     terminationMessagePolicy: "FallbackToLogsOnError",
     volumeMounts: [{ name: "bundle", mountPath: BUNDLE.folder, readOnly: true }],
