@@ -1,5 +1,12 @@
 /** The addresses that kubelet will use: those that it is given, or else the one that it would choose. */
-import { type Address, type Family, familyOf, isUnspecified, parseAddress, unusableRange } from "../../src/net/address.ts";
+import {
+  type Address,
+  type Family,
+  familyOf,
+  isUnspecified,
+  parseAddress,
+  unusableRange,
+} from "../../src/net/address.ts";
 import { isInNetwork } from "../../src/net/network.ts";
 import type { Disk } from "../host/disk.ts";
 import { type LinkAddress, readAddresses, readDefaultRoutes } from "./kernel-network.ts";

@@ -21,7 +21,9 @@ const TEMPORARY_OR_DEPRECATED = 0x01 | 0x20;
 
 /** In the kernel's order. Node.js lists an IPv4 address under its label, such as `eth0:1`, if it has one. */
 export function readAddresses(): LinkAddress[] {
-  const flagged = rows("/proc/net/if_inet6").filter(([, , , , flags = ""]) => parseInt(flags, 16) & TEMPORARY_OR_DEPRECATED);
+  const flagged = rows("/proc/net/if_inet6").filter(
+    ([, , , , flags = ""]) => parseInt(flags, 16) & TEMPORARY_OR_DEPRECATED,
+  );
   const temporary = new Set(flagged.map(([digits = ""]) => parseAddress(digits.replace(/.{4}(?!$)/g, "$&:"))));
   return Object.entries(networkInterfaces()).flatMap(([label, entries = []]) =>
     entries.flatMap(({ address: text, scopeid }) => {
@@ -40,7 +42,9 @@ export function readAddresses(): LinkAddress[] {
 export function readDefaultRoutes(): DefaultRoute[] {
   const isZero = (digits = "") => /^0+$/.test(digits);
   const v4 = rows("/proc/net/route").filter(([, destination]) => isZero(destination));
-  const v6 = rows("/proc/net/ipv6_route").filter(([destination, , , , gateway]) => isZero(destination) && !isZero(gateway));
+  const v6 = rows("/proc/net/ipv6_route").filter(
+    ([destination, , , , gateway]) => isZero(destination) && !isZero(gateway),
+  );
   return [
     ...v4.map(([link = ""]) => ({ link, family: "IPv4" as const })),
     ...v6.map((row) => ({ link: row.at(-1) ?? "", family: "IPv6" as const })),

@@ -10,7 +10,9 @@ const DEADLINE_MS = 1000;
 export function readHostsFile(disk: Disk): { address: Address; names: string[] }[] {
   return fields(disk.read("/etc/hosts")).flatMap(([first = "", ...names]) => {
     const address = parseAddress(first);
-    return address === undefined ? [] : [{ address, names: names.map((name) => name.toLowerCase().replace(/\.$/, "")) }];
+    return address === undefined
+      ? []
+      : [{ address, names: names.map((name) => name.toLowerCase().replace(/\.$/, "")) }];
   });
 }
 
@@ -42,7 +44,10 @@ export async function lookUp(disk: Disk, name: string): Promise<Address[]> {
 }
 
 async function addressRecords(disk: Disk, name: string): Promise<Address[]> {
-  const records = await Promise.all([askDns(disk, (dns) => dns.resolve4(name)), askDns(disk, (dns) => dns.resolve6(name))]);
+  const records = await Promise.all([
+    askDns(disk, (dns) => dns.resolve4(name)),
+    askDns(disk, (dns) => dns.resolve6(name)),
+  ]);
   return records.flat().flatMap((record = "") => parseAddress(record) ?? []);
 }
 

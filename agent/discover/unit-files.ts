@@ -29,7 +29,9 @@ const UNIT_FOLDERS = [
 
 export function loadUnitFiles(disk: Disk): LoadedUnit {
   const main = UNIT_FOLDERS.map((folder) => disk.read(`${folder}/${UNIT}`)).find((text) => text !== undefined);
-  const settings = [main, ...dropIns(disk).map((path) => disk.read(path))].flatMap((text = "") => serviceSettings(text));
+  const settings = [main, ...dropIns(disk).map((path) => disk.read(path))].flatMap((text = "") =>
+    serviceSettings(text),
+  );
   /** An empty assignment clears the ones before it. */
   const valuesOf = (key: string) => {
     const values = settings.filter(([name]) => name === key).map(([, value]) => value);

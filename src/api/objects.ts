@@ -100,7 +100,9 @@ export function isArbiter(node: Node | undefined): boolean {
   return "node-role.kubernetes.io/arbiter" in (node?.metadata.labels ?? {}) && !runsApiServer(node);
 }
 
-export const CONTROL_PLANE_LABELS = ["master", "control-plane", "arbiter"].map((role) => `node-role.kubernetes.io/${role}`);
+export const CONTROL_PLANE_LABELS = ["master", "control-plane", "arbiter"].map(
+  (role) => `node-role.kubernetes.io/${role}`,
+);
 
 export function isControlPlane(node: Node | undefined): boolean {
   return CONTROL_PLANE_LABELS.some((key) => key in (node?.metadata.labels ?? {}));

@@ -20,6 +20,10 @@ export function skipped(step: Step, message: string): Finding {
 }
 
 /** The reason's own remedy serves unless the case allows a more exact one. */
-export function blocked(step: Step, { reason, message, holder }: Refusal, remedy: string = REASONS[reason].remedy): Finding {
+export function blocked(
+  step: Step,
+  { reason, message, holder }: Refusal,
+  remedy: string = REASONS[reason].remedy,
+): Finding {
   return { step, state: "blocked", reason, message, remedy: remedy.replace("HOLDER", holder ?? "HOLDER") };
 }

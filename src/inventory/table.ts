@@ -86,7 +86,9 @@ export async function readTable(bytes: Buffer, file: string, options: TableOptio
 
 function requestFor(file: string, chosen: ChosenColumns, { sheets = [], key = "name" }: TableOptions): Request {
   const spelling = (heading: string) => bareWord(heading) || heading;
-  const given = new Map([...chosen].filter(([, path]) => path !== "").map(([column, path]) => [spelling(path), column]));
+  const given = new Map(
+    [...chosen].filter(([, path]) => path !== "").map(([column, path]) => [spelling(path), column]),
+  );
   return {
     file,
     sheets,

@@ -6,7 +6,13 @@ import { pack, partNames, SUMMARISED, unpack } from "../../src/summary/parts.ts"
 test("somebody has decided, for each field of a Host, whether a viewer sees it", () => {
   const withheld = (schema, allowed) => Object.keys(schema.entries).filter((field) => !(field in allowed));
   expect(withheld(HostSpec, HOST.spec)).toEqual(["match", "bmc"]);
-  expect(withheld(HostStatus, HOST.status).sort()).toEqual(["hardwareDigests", "identity", "inHistory", "macs", "weakProofAt"]);
+  expect(withheld(HostStatus, HOST.status).sort()).toEqual([
+    "hardwareDigests",
+    "identity",
+    "inHistory",
+    "macs",
+    "weakProofAt",
+  ]);
 });
 
 test("a field that the allow-list does not name stays out, at any depth", () => {

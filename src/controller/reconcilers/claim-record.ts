@@ -10,7 +10,12 @@ import { copyOntoMachine } from "./host-machine.ts";
  * Records a change of a host's addresses or names before its Machine is given them, so that no crash loses count.
  * Gives nothing if there is nothing to write. Otherwise the Machine must be planned again once the write has ended.
  */
-export function recordClaim(ctx: Context, machine: Machine, status: MachineStatus, now: Date): Promise<void> | undefined {
+export function recordClaim(
+  ctx: Context,
+  machine: Machine,
+  status: MachineStatus,
+  now: Date,
+): Promise<void> | undefined {
   const { host, pin } = claimantOf(machine, ctx.fleet);
   const wanted = holdingsOf({ status });
   if (host === undefined || pin === undefined || !needsRecord(wanted, { host, pin, machine })) return undefined;

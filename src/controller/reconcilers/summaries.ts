@@ -62,7 +62,8 @@ export function reconcileSummaries(ctx: Context): Cache<FleetSummary> {
   // A part that somebody else deleted or changed is written again, and so is one that an earlier leader left.
   summaries.onChange((before, after) => {
     const name = (after ?? before)?.metadata.name ?? "";
-    if (after === undefined || after.metadata.resourceVersion !== lastWritten.get(name)) queue.addAfter(name, SETTLE_MS);
+    if (after === undefined || after.metadata.resourceVersion !== lastWritten.get(name))
+      queue.addAfter(name, SETTLE_MS);
   });
   return summaries;
 }

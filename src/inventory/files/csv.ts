@@ -39,7 +39,9 @@ export function readCsv(text: string, request: Request): Listing {
       return `has more cells than the header: put quotes around a cell that holds ${JSON.stringify(header.delimiter)}`;
     }
     const isCutOff = index === unended && cells.length < width;
-    return isCutOff ? "is short and has no line end, so the file seems cut off: if it is whole, end the line" : undefined;
+    return isCutOff
+      ? "is short and has no line end, so the file seems cut off: if it is whole, end the line"
+      : undefined;
   });
   return { container: "CSV", ...listing };
 }

@@ -11,7 +11,8 @@ interface List {
 }
 
 /** What people and APIs call a list of hosts. */
-const HOST_LISTS = /(^|\.)(hosts|servers|nodes|machines|devices|device_list|masters|workers)$|^(items|results?|records|members|value)$/i;
+const HOST_LISTS =
+  /(^|\.)(hosts|servers|nodes|machines|devices|device_list|masters|workers)$|^(items|results?|records|members|value)$/i;
 const NEXT_PAGE = [["next"], ["nextPageUri"], ["@odata.nextLink"], ["metadata", "continue"]];
 const MAX_DEPTH = 3;
 

@@ -56,7 +56,13 @@ function variablesOf(pairs: readonly string[]): Record<string, string> {
     pairs.map((pair) => {
       const at = pair.indexOf("=");
       if (at < 1) throw new Error("no key");
-      return [pair.slice(0, at).trim(), pair.slice(at + 1).trim().replace(/^(["'])(.*)\1$/, "$2")];
+      return [
+        pair.slice(0, at).trim(),
+        pair
+          .slice(at + 1)
+          .trim()
+          .replace(/^(["'])(.*)\1$/, "$2"),
+      ];
     }),
   );
 }

@@ -53,7 +53,9 @@ export class RowReader {
       if (other === undefined || this.#ambiguous.has(column)) continue;
       this.#ambiguous.add(column);
       const both = given.filter((each) => each === first || each === other).map(({ path }) => `"${path}"`);
-      problems.push(`${both.join(" and ")} both give the ${column}, and differ: choose one with --column ${column}=HEADING`);
+      problems.push(
+        `${both.join(" and ")} both give the ${column}, and differ: choose one with --column ${column}=HEADING`,
+      );
     }
     const reason = source && whySkipped(source, valuesAt(fields, typePaths), cells);
     if (reason !== undefined) {
@@ -100,7 +102,11 @@ function agrees(column: Column, shorter: string, longer: string): boolean {
   return (column === "mac" || column === "uuid") && bareWord(shorter) === bareWord(longer);
 }
 
-function whySkipped({ type, isOpen }: NonNullable<Layout["source"]>, [found]: Found[], cells: Row["cells"]): string | undefined {
+function whySkipped(
+  { type, isOpen }: NonNullable<Layout["source"]>,
+  [found]: Found[],
+  cells: Row["cells"],
+): string | undefined {
   const text = scalarText(found?.value);
   if (type && text !== undefined && ("is" in type ? !type.is.test(text) : type.isNot.test(text))) {
     return `which is not a server: its ${found?.path} is ${text}`;

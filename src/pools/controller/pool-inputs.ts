@@ -41,5 +41,10 @@ function delaysOf({ spec }: HostPool): Delays {
 
 export function fenceFor({ caches }: Context, inputs: PoolInputs, { unfenced }: PoolPlan): FenceVerdict {
   if (unfenced.length === 0) return {};
-  return nextFence({ ...inputs, unfenced, pools: oldestFirst(caches.pools.values()), nodes: [...caches.nodes.values()] });
+  return nextFence({
+    ...inputs,
+    unfenced,
+    pools: oldestFirst(caches.pools.values()),
+    nodes: [...caches.nodes.values()],
+  });
 }

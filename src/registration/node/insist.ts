@@ -25,7 +25,11 @@ export function keyByKey(node: Node, plan: NodePlan): Step[] {
     return [...new Set([...Object.keys(before), ...Object.keys(after)])].flatMap((key): Step[] => {
       const path = pointerTo(field, key);
       // Removing a key that is already gone would fail.
-      if (!Object.hasOwn(after, key)) return [{ op: "add", path, value: "" }, { op: "remove", path }];
+      if (!Object.hasOwn(after, key))
+        return [
+          { op: "add", path, value: "" },
+          { op: "remove", path },
+        ];
       return before[key] === after[key] ? [] : [{ op: "add", path, value: after[key] }];
     });
   };
