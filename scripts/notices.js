@@ -30,7 +30,7 @@ function bundledPackages(root, metafiles) {
       packages.get(purl).in.push(file);
     }
   }
-  return [...packages.keys()].toSorted().map((purl) => packages.get(purl));
+  return [...packages.values()].toSorted((a, b) => (a.purl < b.purl ? -1 : 1));
 }
 
 function purlOf({ name, version }) {

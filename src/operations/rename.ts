@@ -27,7 +27,9 @@ export function renaming({ to, force, preparations }: RenameWishes): Operation {
     takesUnknown: true,
     preparations,
     gather: lookAtNewName,
-    check: async (kube, found) => void (await Promise.all([lookAtNewName(kube), watch.hooks.check?.(kube, found)])),
+    async check(kube, found) {
+      await Promise.all([lookAtNewName(kube), watch.hooks.check?.(kube, found)]);
+    },
     survey: async (kube, found) => [...((await watch.hooks.survey?.(kube, found)) ?? []), ...lostMarks(found.node)],
     plan(found, author) {
       if (next === undefined || !isUsableHostName(to, found.fleet.policy.clusterDomain)) {

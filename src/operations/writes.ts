@@ -25,11 +25,13 @@ export async function makeWrite(kube: Kube, machines: MachineKind, write: Write,
     case "create": {
       const namespace = write.kind === "Machine" ? machines.namespace : undefined;
       const object = { ...write.object, metadata: { ...write.object.metadata, namespace } };
-      return void (await kube.create(resourceFor(write.kind, machines), object));
+      await kube.create(resourceFor(write.kind, machines), object);
+      return;
     }
     case "amend": {
       const { name, spec, status } = write;
-      return void (await kube.patch(HOSTS, { name }, { spec, status }, { subresource: status && "status" }));
+      await kube.patch(HOSTS, { name }, { spec, status }, { subresource: status && "status" });
+      return;
     }
     case "retire":
       await kube.create(RETIREMENTS, write.retirement).catch(ignoring(409));

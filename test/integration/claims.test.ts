@@ -185,7 +185,7 @@ describe.concurrent("a kubelet cannot escape its labels and taints", () => {
       ["large", { spec: { providerID: text } }],
       ["large/status", { status: { images: [{ names: ["é".repeat(600_000)] }] } }],
       ["large/status", { status: { nodeInfo: { osImage: "\u0001".repeat(400_000) + text.slice(500_000) } } }],
-    ]) {
+    ] as const) {
       const { body } = await kubelet.request("PATCH", `${NODES}/${path}`, patch);
       expect(body.message).toContain("a node may not grow past");
     }

@@ -145,7 +145,7 @@ describe.concurrent("by the rack", () => {
       [["busy", "m1", "--force"], "m1 is taken"],
       [["busy", "api", "--force"], "cannot be named api"],
       [["busy", "idle"], "is Ready"],
-    ]) {
+    ] as const) {
       expect((await lab.cli("rename", ...args, "--yes")).stderr).toContain(cause);
     }
     expect(await Promise.all(["m2", "api", "idle"].map(lab.hostObject))).toEqual([undefined, undefined, undefined]);

@@ -91,7 +91,10 @@ test("one damaged response among good ones gives a usable key, or an error that 
       };
       const result = await useTpm((good, turn) => (turn === target ? spoil(good) : good)).catch((error) => error);
       outcomes[result instanceof Error ? "refused" : "used"]++;
-      if (!(result instanceof Error)) return void expect(isModulus(result.key.modulus)).toBe(true);
+      if (!(result instanceof Error)) {
+        expect(isModulus(result.key.modulus)).toBe(true);
+        return;
+      }
       expect(result).toBeInstanceOf(TpmError);
       expect(result.message).toMatch(/^\w+ (failed: (the response|code|this is)|gave another)[ -~]+$/);
     }),

@@ -96,7 +96,9 @@ export async function keepLiving(stage: Stage): Promise<number> {
         lived++;
       } catch (error) {
         const status = JSON.stringify(invariants.store.get("hosts", name)?.status);
-        invariants.findings.fail([`${name}: ${error}`, status, ...own().map(({ log }) => log.slice(-1500))].join("\n"));
+        invariants.findings.fail(
+          [`${name}: ${String(error)}`, status, ...own().map(({ log }) => log.slice(-1500))].join("\n"),
+        );
       }
       for (const joiner of own()) await fleet.powerOff(joiner);
     }

@@ -85,7 +85,7 @@ export class Invariants {
   }
 
   #follow(revision: number): Promise<void> {
-    const onError = (error: unknown) => this.findings.fail(`the check itself failed: ${error}`);
+    const onError = (error: unknown) => this.findings.fail(`the check itself failed: ${String(error)}`);
     return this.store.follow(revision, (change) => this.#check(change), onError);
   }
 
