@@ -214,11 +214,15 @@ describe("the history", () => {
   });
 
   test("keeps to its limit, at the cost of the writer with the most entries", async () => {
-    const writers = async () => (await lab.admin.list(HISTORY)).map(({ spec }) => spec.user).toSorted();
-    const distinct = [...new Set(await writers())];
-    expect(distinct).toHaveLength(2);
-    await lab.configure({ historyLimit: 10 });
-    await eventually(async () => expect(await writers()).toEqual(distinct.flatMap((user) => Array(5).fill(user))));
+    const counts = async () => {
+      const byUser = Object.groupBy(await lab.admin.list(HISTORY), ({ spec }: any) => spec.user);
+      return Object.values(byUser)
+        .map((entries) => entries!.length)
+        .toSorted((a, b) => a - b);
+    };
+    const [fewest] = await counts();
+    await lab.configure({ historyLimit: 10 + fewest! });
+    await eventually(async () => expect(await counts()).toEqual([fewest, 5, 5]));
   });
 });
 

@@ -89,14 +89,10 @@ export function HostTable({ rows }: { rows: readonly Row[] }): ReactNode {
           <Thead noWrap>
             <Tr>
               {maySelect && (
-                <Th
-                  aria-label="Selected"
-                  // With PatternFly's own -1, the cell would count as a control that overlaps its checkbox.
-                  tabIndex={undefined}
-                  select={{
-                    isSelected: onPage.every(({ name }) => ticked.has(name)),
-                    onSelect: (_, isOn) => tick(onPage, isOn),
-                  }}
+                <TickCell
+                  label="Select all rows"
+                  isTicked={onPage.every(({ name }) => ticked.has(name))}
+                  onTick={(isOn) => tick(onPage, isOn)}
                 />
               )}
               {columns.map((column, columnIndex) => (
@@ -167,19 +163,26 @@ interface LineProps {
 const Line = memo(({ row, columns, isTicked, tick }: LineProps) => (
   <Tr>
     {isTicked !== undefined && (
-      <Td className="pf-v6-c-table__check">
-        <label>
-          <input
-            type="checkbox"
-            aria-label={`Select ${row.name}`}
-            checked={isTicked}
-            onChange={({ target }) => tick([row], target.checked)}
-          />
-        </label>
-      </Td>
+      <TickCell label={`Select ${row.name}`} isTicked={isTicked} onTick={(isOn) => tick([row], isOn)} />
     )}
     {columns.map(({ id, value, cell = value }) => (
       <Td key={id}>{cell(row) ?? <span className="rc-subtle">–</span>}</Td>
     ))}
   </Tr>
 ));
+
+function TickCell(props: { label: string; isTicked: boolean; onTick: (isOn: boolean) => void }): ReactNode {
+  const { label, isTicked, onTick } = props;
+  return (
+    <Td className="pf-v6-c-table__check">
+      <label>
+        <input
+          type="checkbox"
+          aria-label={label}
+          checked={isTicked}
+          onChange={({ target }) => onTick(target.checked)}
+        />
+      </label>
+    </Td>
+  );
+}
