@@ -8,7 +8,7 @@ const STYLES = {
   32: 'fill="#7ee787"',
   36: 'fill="#79c0ff"',
 };
-const [CHARACTER_WIDTH, LINE_HEIGHT, MARGIN] = [7.85, 18, 16];
+const [CHARACTER_WIDTH, LINE_HEIGHT, MARGIN, MAX_COLUMNS] = [7.85, 18, 16, 136];
 
 function styled(line) {
   const [plain, ...coloured] = line.replaceAll("&", "&amp;").replaceAll("<", "&lt;").split("\u001b[");
@@ -19,8 +19,9 @@ function styled(line) {
 }
 
 const lines = ["\u001b[36m$ npm run demo", ...(await text(process.stdin)).trimEnd().split("\n")];
-const width =
-  Math.ceil(Math.max(...lines.map((line) => stripVTControlCharacters(line).length)) * CHARACTER_WIDTH) + 2 * MARGIN;
+// Longer lines, such as the history's, run off the edge.
+const columns = Math.min(MAX_COLUMNS, Math.max(...lines.map((line) => stripVTControlCharacters(line).length)));
+const width = Math.ceil(columns * CHARACTER_WIDTH) + 2 * MARGIN;
 const height = lines.length * LINE_HEIGHT + 2 * MARGIN;
 console.log(`<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 ${width} ${height}" width="${width}">
 <rect width="100%" height="100%" rx="6" fill="#0d1117"/>
