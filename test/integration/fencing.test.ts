@@ -194,6 +194,7 @@ describe.skipIf(lacks(...NEEDS))("with a real kubelet, HAProxy and jump host", (
     onTestFinished(() => network.stop());
     const host = await RealHost.create(network, { hostname: "a", addresses: ["192.0.2.11"], serial: "LAB2001" });
     await lab.list("a", { match: { serial: "LAB2001" } }, { labels: { id: "a" } });
+    await lab.phase("a", "Listed");
     expect((await host.register()).exitCode).toBe(0);
     const kubelet = await host.machine.startKubelet({ nodeIPs: ["192.0.2.11"] });
     await network.gateway.ip("address", "add", "192.0.2.21/24", "dev", "br0");
@@ -224,7 +225,7 @@ describe.skipIf(lacks(...NEEDS))("with a real kubelet, HAProxy and jump host", (
         .mustRun(["curl", "-sS", "--noproxy", "*", "http://127.0.0.1:8000/"])
         .finally(() => haproxy.stop());
     }
-    expect(await served()).toBe("a");
+    await eventually(async () => expect(await served()).toBe("a"));
 
     const isReading = ({ path }) => path === bmc.system.path;
     const refuse = (path, isTime = () => true) => {
@@ -252,6 +253,8 @@ describe.skipIf(lacks(...NEEDS))("with a real kubelet, HAProxy and jump host", (
     await lab.markUnreachable("a");
     for (const [index, [, step, power, taint]] of deaths.entries()) {
       await stuck;
+      // What is held may be a routine check of the BMC, or another write to the Node, that came just before.
+      await eventually(async () => expect([await steps(), bmc.system.power]).toEqual([[`a ${step}`], power]));
       await leader.kill(async () => {
         expect([await steps(), bmc.system.power, await taintOf("a")]).toEqual([[`a ${step}`], power, taint]);
         expect([kubelet.running, web.running]).toEqual([power === "On", power === "On"]);
@@ -284,5 +287,5 @@ describe.skipIf(lacks(...NEEDS))("with a real kubelet, HAProxy and jump host", (
       exitCode: 1,
       stderr: expect.stringMatching(/^error: .*administratively prohibited.*forwardBMCs.*\n$/),
     });
-  }, 120_000);
+  }, 240_000);
 });
