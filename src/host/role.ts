@@ -33,11 +33,16 @@ export function quorumProblem(
 function etcdMembers(all: readonly HostRecords[], size: number): HostRecords[] {
   const distinct = [...new Map(all.map((one) => [nameOf(one), one])).values()];
   const listed = distinct.filter(({ host }) => host?.spec?.role === "ControlPlane");
-  const seniority = (one: HostRecords) => `${one.node?.metadata.creationTimestamp} ${nameOf(one)}`;
   const labelled = distinct
     .filter(({ host, node }) => host?.spec?.role === undefined && isControlPlane(node))
-    .toSorted((a, b) => seniority(a).localeCompare(seniority(b)));
+    .toSorted((a, b) => oldestFirst(a.node, b.node));
   return [...listed, ...labelled.slice(0, Math.max(0, size - listed.length))];
+}
+
+/** The order in which Nodes that have only their label to show take the control plane's places. */
+export function oldestFirst(a: Node | undefined, b: Node | undefined): number {
+  const seniority = (node: Node | undefined) => `${node?.metadata.creationTimestamp} ${node?.metadata.name}`;
+  return seniority(a).localeCompare(seniority(b));
 }
 
 function nameOf({ host, node }: HostRecords): string | undefined {

@@ -10,7 +10,7 @@ import { ignoring } from "../kube/api-error.ts";
 import type { Kube } from "../kube/client.ts";
 import { keyOf } from "../kube/store.ts";
 import { sleep } from "../runtime/backoff.ts";
-import { counted } from "../text/lists.ts";
+import { counted, underHeading } from "../text/lists.ts";
 import type { Operation } from "./operation.ts";
 import { forceDelete, type Pod, podsOn, secretsOf } from "./pods.ts";
 import { checkQuorum } from "./quorum.ts";
@@ -41,14 +41,12 @@ export class CutOffWatch {
     if (pods === undefined)
       return [`You may not list the pods of ${nodeName}, so Kubernetes will delete them, within a minute.`];
     const secrets = secretsOf(pods);
-    const listed = (heading: string, items: readonly string[]) =>
-      items.length > 0 ? [heading, ...items.map((item) => `  ${item}`)] : [];
     return [
-      ...listed(
+      ...underHeading(
         `These pods on ${nodeName} will be deleted:`,
         pods.map(({ metadata }) => keyOf(metadata)),
       ),
-      ...listed(`If ${nodeName} may be in other hands, rotate these Secrets, which it could read:`, secrets),
+      ...underHeading(`If ${nodeName} may be in other hands, rotate these Secrets, which it could read:`, secrets),
     ];
   }
 

@@ -9,3 +9,8 @@ export function someOf(names: readonly string[]): string {
 export function counted(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? "" : "s"}`;
 }
+
+/** The heading and its items, indented. With no items there are no lines. */
+export function underHeading(heading: string, items: readonly string[]): string[] {
+  return items.length > 0 ? [heading, ...items.map((item) => `  ${item}`)] : [];
+}

@@ -15,6 +15,7 @@ import { ignoring } from "../../kube/api-error.ts";
 import type { Kube } from "../../kube/client.ts";
 import { planRevocations } from "../../registration/revocation.ts";
 import { inParallel } from "../../runtime/parallel.ts";
+import { underHeading } from "../../text/lists.ts";
 import { onceServed } from "./installed.ts";
 
 export interface HostEffects {
@@ -54,14 +55,12 @@ function hostsForUnlisted(nodeNames: readonly string[], fleet: Fleet): Host[] {
 }
 
 export function hostEffectLines({ approved, cutOff, stillRunning }: HostEffects): string[] {
-  const listed = (heading: string, names: readonly string[]) =>
-    names.length > 0 ? [heading, ...names.map((name) => `  ${name}`)] : [];
   return [
-    ...listed(
+    ...underHeading(
       "No Host lists these running Nodes. Going ahead approves them, so first remove any that is not yours:",
       approved.map(({ metadata }) => metadata.name),
     ),
-    ...listed(
+    ...underHeading(
       "These were removed or replaced before, and their kubelets will now be cut off:",
       cutOff.map((name) => (stillRunning.includes(name) ? `${name}, whose Node will be deleted` : name)),
     ),

@@ -4,7 +4,7 @@ import { type Refusal, refuse } from "../../api/reasons.ts";
 import type { Fleet } from "../../fleet/fleet.ts";
 import { isOnlyUnblocked } from "../../host/listing.ts";
 import { hostForName } from "../../host/names.ts";
-import { isProvedMaster } from "../../host/role.ts";
+import { isProvedMaster, oldestFirst } from "../../host/role.ts";
 import { stateOf, type Target } from "../../host/state.ts";
 
 export function checkAdoption(name: string, target: Target, fleet: Fleet): Refusal | undefined {
@@ -26,10 +26,6 @@ function unlistedMasters(fleet: Fleet): Node[] {
   const taken = new Set([...known, ...fleet.controlPlaneHosts()]).size;
   return labelled
     .filter((_, index) => owners[index] === undefined)
-    .toSorted((a, b) => seniority(a).localeCompare(seniority(b)))
+    .toSorted(oldestFirst)
     .slice(0, Math.max(0, fleet.policy.controlPlaneSize - taken));
-}
-
-function seniority({ metadata }: Node): string {
-  return `${metadata.creationTimestamp} ${metadata.name}`;
 }
