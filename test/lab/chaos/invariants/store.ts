@@ -56,7 +56,7 @@ export class Store {
   /** Takes the objects as they were at the revision, and reports each later change until `stop`. */
   async follow(revision: number, onChange: (change: Change) => void, onError: (error: unknown) => void): Promise<void> {
     const { signal } = (this.#stop = new AbortController());
-    const { kvs }: Json = await (await this.#call("kv/range", { ...EVERYTHING, revision })).json();
+    const kvs = await this.#readAll(revision);
     for (const objects of this.#objects.values()) objects.clear();
     for (const kv of kvs) this.#apply({ kv });
     const { body } = await this.#call("watch", { create_request: { ...EVERYTHING, start_revision: revision + 1 } });
@@ -66,6 +66,13 @@ export class Store {
 
   stop(): void {
     this.#stop.abort();
+  }
+
+  /** In pages, since etcd's JSON gateway passes on no answer above 4 MiB. */
+  async #readAll(revision: number, key = EVERYTHING.key): Promise<Json[]> {
+    const page = await this.#call("kv/range", { ...EVERYTHING, key, revision, limit: 200 });
+    const { kvs, more }: Json = await page.json();
+    return more ? [...kvs, ...(await this.#readAll(revision, btoa(`${atob(kvs.at(-1).key)}\0`)))] : kvs;
   }
 
   async #read(input: Readable, onChange: (change: Change) => void): Promise<never> {
@@ -91,11 +98,13 @@ export class Store {
     return { kind, name, before, after };
   }
 
-  #call(path: string, body: object): Promise<Response> {
-    return fetch(`${this.#etcdUrl}/v3/${path}`, {
+  async #call(path: string, body: object): Promise<Response> {
+    const response = await fetch(`${this.#etcdUrl}/v3/${path}`, {
       method: "POST",
       body: JSON.stringify(body),
       signal: this.#stop.signal,
     });
+    if (!response.ok) throw new Error(`etcd refused ${path}: ${await response.text()}`);
+    return response;
   }
 }
