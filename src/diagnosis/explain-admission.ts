@@ -1,4 +1,4 @@
-/** The first two steps of `rollcall explain`. An operator is told what a refused host is not. */
+/** The first two steps of `rollcall explain`. They give the operator details that are kept from a refused host. */
 import { isReady } from "../api/objects.ts";
 import { type Refusal, refuse } from "../api/reasons.ts";
 import type { Policy } from "../fleet/policy.ts";
@@ -31,7 +31,7 @@ export function explainAdmission(seen: AdmissionCase): Finding[] {
   const state = stateOf(seen);
   const pin = pinOf(state);
   const isOld = (one: Asking) => one.refusal?.reason === "Blocked" && !isBlocked(state);
-  // While the node is well, somebody else's refusal is news and no obstacle.
+  // While the Node is Ready, the refusal of another host is worth a note, but blocks nothing.
   const isAside = (one: Asking) =>
     isOld(one) ? host !== undefined : pin !== undefined && isReady(node) && !isFromHost(one, pin.keyFingerprint);
   const notes = asking.filter(isAside).map((one): Finding => {
@@ -45,7 +45,10 @@ export function explainAdmission(seen: AdmissionCase): Finding[] {
 
   const block = blockOf(state);
   if (block !== undefined)
-    return [heard ?? passed("request", "not looked at"), blocked("admission", block, "rollcall block NAME --undo")];
+    return [
+      heard ?? passed("request", "not checked, because the host is blocked"),
+      blocked("admission", block, "rollcall block NAME --undo"),
+    ];
   const contest = contestOf(state);
   if (contest !== undefined && heard !== undefined) {
     const confirm = `rollcall approve NAME --fingerprint ${pin?.keyFingerprint}`;
@@ -77,7 +80,8 @@ function silence(seen: AdmissionCase): Finding {
     return blocked("request", refuse("NameMismatch", message));
   }
   if (replacement === undefined) {
-    const remedy = node === undefined ? undefined : "if its pool has no agent yet: rollcall install --agent POOL";
+    const remedy =
+      node === undefined ? undefined : "if its MachineConfigPool has no agent yet: rollcall install --agent POOL";
     return blocked("request", refuse("NeverHeardFrom"), remedy);
   }
   const stale = staleFinding(seen);
@@ -126,7 +130,7 @@ function refusedFinding(asking: Asking, seen: AdmissionCase): Finding {
       if (seen.policy.tpm === "Require") return blocked("admission", refusal);
       return blocked(
         "admission",
-        because(`mend the TPM, or drop it from the pin with "rollcall approve ${seen.name}"`),
+        because(`repair the TPM, or drop it from the pin with "rollcall approve ${seen.name}"`),
       );
     case "Blocked":
       return blocked("admission", refusal, "on the host: rm -r /var/lib/rollcall /var/lib/kubelet/pki, or reimage it");
@@ -157,7 +161,8 @@ function whyNotListed(asking: Asking, seen: AdmissionCase): string {
   );
   if (wrong.length > 0) return `the host does not have the listed ${wrong.join(" or ")}`;
   const hasProof = proofsIn(match, admitBy).length > 0;
-  if (hasProof && proofsFor(seen, admitBy).length === 0) return "others can know its serial, so that proves nothing";
+  if (hasProof && proofsFor(seen, admitBy).length === 0)
+    return "others can know its serial, so the serial is not accepted as a proof";
   return hasProof
     ? "its Host has another name"
     : `spec.match holds none of the proofs in admitBy [${admitBy.join(", ")}]`;

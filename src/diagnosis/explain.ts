@@ -172,7 +172,7 @@ function listingCommand({ host, node, machine }: Case): string | undefined {
   if (extra.length === 0 || !validated.every((address) => addressesOfType(node, "InternalIP").includes(address)))
     return undefined;
   if (extra.every((address) => listed.includes(address))) {
-    return "it is listed, so see that the policy's networks hold it and that no other host has it";
+    return "the Host already lists the address, so check that it lies in the RollcallConfig's networks and that no other host has it";
   }
   const patch = JSON.stringify({ spec: { addresses: [...new Set([...validated, ...listed, ...extra])] } });
   return `if the host has these addresses, list them: oc patch host NAME --type=merge -p '${patch}'`;
@@ -202,5 +202,5 @@ function* explainLabels({ node, fleet }: Case, machine: Machine): Generator<Find
   }
   const refusal = labelRefusal(design);
   if (refusal !== undefined) yield { step: "labels", state: "note", message: `${refusal.reason}: ${refusal.message}` };
-  if (labels.size + taints.size === 0) yield skipped("labels", "no source gives any");
+  if (labels.size + taints.size === 0) yield skipped("labels", "Rollcall has no labels or taints to set");
 }

@@ -1,4 +1,4 @@
-/** The slips behind a `NotListed`. Only an operator is told of them: to a host, they would give a serial away. */
+/** Likely mistakes behind a `NotListed`. Only an operator is told of them, since they would give a serial away. */
 import { acceptsName } from "../host/names.ts";
 import { expectedMatch } from "../host/proofs.ts";
 import type { Target } from "../host/state.ts";

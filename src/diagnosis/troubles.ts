@@ -29,7 +29,7 @@ export function hostTroubles({ fleet, hosts, requests, now }: Watched): Record<H
   for (const host of hosts) {
     const { name } = host.metadata;
     const state = fleet.state(name);
-    // A block is a person's answer to whatever was wrong.
+    // Whoever blocked the host has already dealt with whatever was wrong.
     if (isBlocked(state)) continue;
     if (recordedRefusal(host, CONDITIONS.addressesValid)) found.Refused.add(name);
     if (contestedBy(state) !== undefined) found.Contested.add(name);

@@ -80,12 +80,12 @@ export async function examine(kube: Kube): Promise<Check[]> {
     // A controller that only serves annotated Machines needs none.
     given(
       unenforced,
-      "make the dry runs that probe them",
+      "make the dry runs that test the admission policies",
       check(
         "policies",
         hosts.length > 0 ? "fail" : "warn",
         unenforced?.map((name) => `${name} is not enforced`) ?? [],
-        "forbidden dry runs are denied",
+        "the admission policies are enforced",
         "no host gets a token until you run: rollcall install",
       ),
     ),
@@ -97,7 +97,7 @@ export async function examine(kube: Kube): Promise<Check[]> {
         "fail",
         mentioning(/machine-node-linker[^"]*[:@]/, "Deployment", running),
         "machine-node-linker is not running",
-        "it promotes claims without validating them: scale it to 0",
+        "machine-node-linker accepts hosts' addresses without validating them: scale it to 0",
       ),
     ),
     given(
@@ -111,7 +111,7 @@ export async function examine(kube: Kube): Promise<Check[]> {
           ...mentioning(approves, "CronJob", cronJobs),
           ...byHand.map(({ metadata }) => `CSR ${metadata.name} was approved by hand or by a script`),
         ],
-        "no blanket approver is at work",
+        "found nothing that approves every CSR",
         "whatever approves every CSR lets in anyone who has the bootstrap credential: stop it",
       ),
     ),
@@ -131,7 +131,7 @@ export async function examine(kube: Kube): Promise<Check[]> {
       "warn",
       outsidePolicy(nodes, policy),
       `${counted(nodes.length, "Node")} within the policy`,
-      "their claims will be refused: oc edit rollcallconfig cluster",
+      "the policy will refuse these Nodes' addresses or names: oc edit rollcallconfig cluster",
     ),
     check(
       "mtu",
@@ -144,7 +144,7 @@ export async function examine(kube: Kube): Promise<Check[]> {
       "certificates",
       "warn",
       nearExpiry(hosts, now),
-      "none is near its end",
+      "no kubelet certificate is about to expire",
       "see why kubelet has not renewed: rollcall explain NAME",
     ),
     check(

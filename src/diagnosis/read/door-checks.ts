@@ -63,7 +63,7 @@ export async function doorChecks(kube: Kube, { hosts, nodeNames, csrs, policy, n
     ...recent.map(({ spec }) => `${spec.host}: ${spec.detail}`),
     ...csrs
       .filter((csr) => isApprovedByOthers(csr) && !csr.status?.certificate)
-      .map(({ metadata }) => `CSR ${metadata.name} was approved by somebody else`),
+      .map(({ metadata }) => `CSR ${metadata.name} was approved by somebody other than Rollcall`),
   ];
 
   return [
@@ -74,7 +74,7 @@ export async function doorChecks(kube: Kube, { hosts, nodeNames, csrs, policy, n
       `${counted(lists.revoked.length, "node name")} cut off`,
       "see the controller's log, and power those hosts off meanwhile",
     ),
-    check("blocks", "warn", soft, "no host is only softly blocked", "to cut one off: rollcall block NAME"),
+    check("blocks", "warn", soft, "no blocked host keeps its access", "to cut one off: rollcall block NAME"),
     check(
       "unlisted",
       "warn",
@@ -86,7 +86,7 @@ export async function doorChecks(kube: Kube, { hosts, nodeNames, csrs, policy, n
       "approvals",
       "warn",
       policy.certificates === "Rollcall" ? foreign : [],
-      "nobody else has approved a kubelet this week",
+      "nobody but Rollcall has approved a kubelet's CSR this week",
       'check that these hosts are yours; "lockNodes: true" in the RollcallConfig keeps other names out',
     ),
   ];

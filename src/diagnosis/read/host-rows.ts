@@ -29,7 +29,7 @@ export class HostRows {
 
   async load(): Promise<HostRow[]> {
     const lists = [this.#hosts.load(this.#kube), this.#requests.load(this.#kube)];
-    // Both end before a failure is thrown, so that a second try cannot cross the first.
+    // Both reads end before a failure is thrown, so that a retry never overlaps the first attempt.
     await Promise.allSettled(lists);
     await Promise.all(lists);
     return this.#rows();

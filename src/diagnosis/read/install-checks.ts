@@ -61,7 +61,7 @@ async function checkPacks(kube: Kube, names: readonly string[]): Promise<Check[]
     return `the Secret ${NAMESPACE}/${name} ${isMissing ? "is missing" : "is not unpacked yet"}`;
   });
   const remedy =
-    'nobody is admitted meanwhile. If this lasts, run "rollcall inventory apply FILE", and then: ' +
+    'no host is admitted until the controller has created the Hosts in these Secrets. If this lasts, run "rollcall inventory apply FILE", and then: ' +
     `oc annotate rollcallconfig cluster ${PACKED_HOSTS}-`;
   return [check("inventory", "fail", await Promise.all(problems), "", remedy)];
 }

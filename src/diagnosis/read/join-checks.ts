@@ -28,6 +28,6 @@ export async function joinChecks(kube: Kube, { tpmRoots }: Policy): Promise<Chec
   );
   if (tpmRoots === undefined) return [agents];
   const { problems } = new TpmRoots(tpmRoots);
-  const remedy = "a TPM that depends on it is refused: oc edit rollcallconfig cluster";
+  const remedy = "a TPM that needs such a certificate is refused, so correct tpmRoots: oc edit rollcallconfig cluster";
   return [agents, check("tpmRoots", "fail", problems, "every certificate chains to a root", remedy)];
 }
