@@ -118,9 +118,11 @@ function tiers({ hosts, machines, nodes }: Cluster, wishes: Wishes, warnings: st
     if (node !== undefined && mayRunRouters(node)) workers.push(endpoint);
   }
   if (lacking.length > 0)
-    warnings.push(`left out, with no address in ${network?.cidr ?? "any network"}: ${someOf(lacking)}`);
+    warnings.push(`these hosts are left out, with no address in ${network?.cidr ?? "any network"}: ${someOf(lacking)}`);
   if (unproven.length > 0) {
-    warnings.push(`left out of the API's servers until their Hosts have "role: ControlPlane": ${someOf(unproven)}`);
+    warnings.push(
+      `these hosts are left out of the API's servers until their Hosts have "role: ControlPlane": ${someOf(unproven)}`,
+    );
   }
   return { masters, workers };
 }

@@ -29,7 +29,7 @@ const DEFAULTS = [
   "  balance leastconn",
   "  option redispatch 1",
   "  timeout connect 5s",
-  // Watches and shells are quiet for long.
+  // A watch or a shell can be idle for a long time, and must not be cut off.
   "  timeout client 1h",
   "  timeout server 1h",
   "  timeout client-fin 30s",

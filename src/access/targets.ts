@@ -37,6 +37,6 @@ export function targetsOf(
   const lacking = found.filter(({ endpoint }) => endpoint === undefined).map(({ host }) => host);
   if (lacking.length === 0) return { ok: true, endpoints, warning: undefined };
   const warning = poolProblem("NoAddressInNetwork", `no address in ${cidr ?? "any network"} for ${someOf(lacking)}`);
-  // A network that holds no member at all is a slip, and must not empty a balancer that works.
+  // A network that holds no member at all is probably a typing error, and must not empty a balancer that works.
   return endpoints.length === 0 ? warning : { ok: true, endpoints, warning };
 }

@@ -37,7 +37,7 @@ function textOf(cell: unknown): string {
   const text = scalarText(cell);
   if (text === undefined) throw new BadCell("must be one value, not a list or a mapping");
   if (text.length > MAX_CELL_LENGTH) refuse(text, "is too long");
-  if (isErrorValue(text)) refuse(text, "is a spreadsheet's error value: mend the formula");
+  if (isErrorValue(text)) refuse(text, "is a spreadsheet's error value: correct the formula");
   if (text.includes("{{")) throw new BadCell("is a template or is encrypted: give the value itself");
   return trimmed(text);
 }

@@ -37,7 +37,7 @@ export function discoveredRows(discoveries: readonly Discovery[]): { rows: Cells
   const drafts = discoveries.flatMap(({ cells, address, pin, systems }) => {
     const isOneHost = systems.length === 1;
     if (!isOneHost) {
-      warnings.push(`${authorityOf(address)} has ${systems.length} systems: delete the row of any that is no host`);
+      warnings.push(`${authorityOf(address)} has ${systems.length} systems: delete the row of any that is not a host`);
     }
     const given: Cells = isOneHost ? cells : { bmcCredentials: cells.bmcCredentials };
     return systems.flatMap((system) => {

@@ -26,7 +26,7 @@ export interface Identity<Owner> {
 }
 
 export interface Clash<Owner> extends Identity<Owner> {
-  /** Whose it is in an earlier place in the list. */
+  /** The owner that has the same identity earlier in the list. */
   readonly holder: Owner;
 }
 

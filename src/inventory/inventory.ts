@@ -62,7 +62,8 @@ export function valuesOf({ cells, author }: Row, problems: string[], key: Column
     }
   }
   const hasBmcDetails = values.bmcCredentials !== undefined || values.bmcFingerprint !== undefined;
-  if (hasBmcDetails && cells.bmc === undefined) problems.push("has a BMC's credentials or fingerprint, and no bmc");
+  if (hasBmcDetails && cells.bmc === undefined)
+    problems.push("has a BMC's credentials or fingerprint, and no bmc address");
   return values;
 }
 

@@ -45,7 +45,7 @@ export function approval({ fingerprint, keepNode = false }: ApproveWishes): Oper
       }
       if (pinOf(state) !== undefined) return nothingToDo(`${name} is already admitted, and nobody else is asking.`);
       throw new InputError(
-        `no host is asking for ${name}: see "rollcall hosts", or pass --fingerprint to approve a key ahead`,
+        `no host is asking for ${name}: see "rollcall hosts", or pass --fingerprint to approve a key before its host asks`,
       );
     },
     report(_, found, { notes, writes }) {
@@ -76,7 +76,7 @@ function chooseApplicant({ name, asking }: Found, wanted: string | undefined): A
   );
   const eligible = named.filter(({ refusal }) => !isPastApproval(refusal));
   if (eligible.length > 1) {
-    const summary = `${eligible.length} hosts ask for ${name}: compare with its console, and pass --fingerprint`;
+    const summary = `${eligible.length} hosts ask for ${name}: read the key's fingerprint on the right host's console, and pass --fingerprint`;
     throw new InputError(summary, eligible.map(describeAsking));
   }
   return eligible[0] ?? named[0];

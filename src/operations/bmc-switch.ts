@@ -121,7 +121,7 @@ async function lookAndPin(kube: Kube, client: RedfishClient, write: PowerWrite):
   // The certificate of another host's BMC must not become this one's pin.
   if (stranger?.reason === "WrongHardware") throw stranger;
   if (isNewPin) await recordPin(kube, write);
-  const doubts = stranger ? [`It cannot be switched: ${withRemedy(stranger, name, bmc)}`] : [];
+  const doubts = stranger ? [`It cannot be switched on or off: ${withRemedy(stranger, name, bmc)}`] : [];
   return [
     ...(action === "status" ? [`${name} is ${system.power}.`, ...doubts] : []),
     ...(isNewPin ? [`Pinned the certificate of ${name}'s BMC.`] : []),
@@ -143,7 +143,7 @@ function recordPin(kube: Kube, { host, bmc }: PowerWrite): Promise<void> {
   });
 }
 
-/** The entry comes first, so that no switch goes unrecorded, and so it says only what was asked. */
+/** The history entry is written first, so that no reset goes unrecorded. It can therefore say only what was asked. */
 function recordSwitch(kube: Kube, host: string, type: ResetType): Promise<void> {
   return recordHistory(kube, {
     host,

@@ -80,7 +80,7 @@ async function act(
     done = `all that was done was to ${step}`;
     // A drain takes minutes, in which another master may have failed.
     await operation.check?.(kube, await lookUp(kube, [name])).catch((cause: unknown) => {
-      throw new Error(`${name} may no longer go, so ${done}`, { cause });
+      throw new Error(`${name} can no longer be taken out safely, so ${done}`, { cause });
     });
   }
   const { found, plan } = await retryOnConflict(async () => {

@@ -46,7 +46,7 @@ export class CutOffWatch {
         `These pods on ${nodeName} will be deleted:`,
         pods.map(({ metadata }) => keyOf(metadata)),
       ),
-      ...underHeading(`If ${nodeName} may be in other hands, rotate these Secrets, which it could read:`, secrets),
+      ...underHeading(`If ${nodeName} may be compromised, rotate these Secrets, which it could read:`, secrets),
     ];
   }
 
@@ -57,7 +57,7 @@ export class CutOffWatch {
     if (all.size === revoked.length || JSON.stringify([...all]).length <= MAX_LIST_LENGTH) return;
     throw new Error(
       `the policy ${POLICIES.revoked} has no room for ${counted(all.size, "name")}, so nothing was changed: ` +
-        "take fewer hosts, or wait until earlier names leave it, 31 days after they were cut off",
+        "select fewer hosts, or wait for earlier names to leave the policy, which they do 31 days after their cut-off",
     );
   }
 
@@ -84,11 +84,11 @@ export class CutOffWatch {
     return [
       `${nodeName} is cut off: the policy ${POLICIES.revoked} refuses its old certificates${node ? ", and its Node is deleted" : ""}.${deleted}`,
       ...(unannounced.length > 0
-        ? [`Since the plan, it could also read these Secrets: ${unannounced.join(", ")}`]
+        ? [`Pods that started after the plan was shown let it also read these Secrets: ${unannounced.join(", ")}`]
         : []),
       ...(kept ?? []).map(
         ({ metadata }) =>
-          `Pod ${keyOf(metadata)} stays, and its Secrets stay open, until its finalizers are taken off.`,
+          `Pod ${keyOf(metadata)} stays, and its Secrets stay open to the node, until its finalizers are removed.`,
       ),
     ];
   }

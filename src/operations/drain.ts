@@ -24,7 +24,7 @@ async function drainNode(kube: Kube, node: Node, timeoutMs: number): Promise<voi
   const unmanaged = (await podsOn(kube, name)).filter((pod) => mustLeave(pod) && isRunning(pod) && !isManaged(pod));
   if (unmanaged.length > 0) {
     throw new Error(
-      `cannot drain ${name}: no controller would start ${titlesOf(unmanaged)} again, so delete those first`,
+      `cannot drain ${name}: no controller would start ${titlesOf(unmanaged)} again, so delete those pods first`,
     );
   }
   await kube.patch(NODES, { name }, { spec: { unschedulable: true } });

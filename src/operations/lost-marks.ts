@@ -13,5 +13,5 @@ export function lostMarks(node: Node | undefined): string[] {
     ...(node.spec?.taints ?? []).map(taintId).filter((id) => !ours.taints.includes(id)),
   ].filter((key) => !isPlatforms(key.replace(/:.*/, "")));
   if (lost.length === 0) return [];
-  return [`These labels and taints are not the Host's, so Rollcall will not restore them: ${lost.join(", ")}`];
+  return [`Rollcall did not set these labels and taints of the Node, and will not restore them: ${lost.join(", ")}`];
 }

@@ -32,7 +32,7 @@ export function replacement({ serial, delivery, expiresMs, force, preparations }
         .map((name) => delivery?.get(name))
         .find(Boolean);
       if (delivery !== undefined && delivered === undefined)
-        return refused(`the delivery has no serial for ${found.name}`);
+        return refused(`the --from file has no serial for ${found.name}`);
       if (delivered !== undefined && hasOrAwaits(delivered, found, author.now)) {
         return nothingToDo(`${found.name} already has or awaits the serial ${delivered}.`);
       }

@@ -65,11 +65,11 @@ async function run(options: SshConfigOptions, running: Command): Promise<void> {
   const warnOf = (what: string, those: readonly { name: string }[]) =>
     those.length > 0 && warn([`${what}: ${someOf(those.map(({ name }) => name))}`]);
   warnOf(
-    `left out, with no validated address${within ? ` in ${within.cidr}` : ""}`,
+    `these hosts are left out, with no validated address${within ? ` in ${within.cidr}` : ""}`,
     found.filter(({ endpoint }) => endpoint === undefined),
   );
   warnOf(
-    "ssh will refuse these, which reported no host key",
+    "ssh will refuse these hosts, which reported no SSH host key",
     endpoints.filter(({ hostKeys }) => hostKeys.length === 0),
   );
 }

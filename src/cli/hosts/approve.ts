@@ -13,7 +13,8 @@ export function approveCommand(): Command {
     .option("--fingerprint <key>", "the key to let in, as the host's login banner shows it", fingerprint)
     .option("--keep-node", "for a host that lost only its key: pin the new key, and keep its Node and Machine");
   return withHostSelection(approve).action((names: string[], options: ApproveWishes, running: Command) => {
-    if (options.fingerprint && names.length !== 1) throw new InputError("--fingerprint is one host's: give one name");
+    if (options.fingerprint && names.length !== 1)
+      throw new InputError("--fingerprint applies to a single host: give one name");
     return operate(running, names, approval(options), () => true);
   });
 }

@@ -60,7 +60,10 @@ async function run({ selector, state: states, output, watch }: HostsOptions, run
   const readiness = format !== undefined ? "none" : watch ? "followed" : "once";
   const wanted = { readiness, hardware: output === "wide" || output === "csv" } as const;
   const [rows, details] = await Promise.all([loading, readDetails(kube, loading, wanted)]);
-  const unread = [...(source.lacksRequests ? ["JoinRequests, so hosts that ask are left out"] : []), ...details.unread];
+  const unread = [
+    ...(source.lacksRequests ? ["JoinRequests, so hosts that ask to join are left out"] : []),
+    ...details.unread,
+  ];
   warn(unread.map((what) => `you may not list ${what}`));
   if (output === "csv") {
     const values = rows.map((row) =>

@@ -48,8 +48,8 @@ function serial(text: string): string {
 async function run(names: string[], options: ReplaceOptions, running: Command): Promise<void> {
   const { serial: given, from, expires: expiresMs, force = options.drain } = options;
   if (given !== undefined && names.length !== 1)
-    throw new InputError("--serial is one host's: give one name, or --from");
-  if (options.jump !== undefined && !options.powerOff) throw new InputError("--jump is for --power-off");
+    throw new InputError("--serial applies to a single host: give one name, or use --from for several");
+  if (options.jump !== undefined && !options.powerOff) throw new InputError("--jump can be used only with --power-off");
   const delivery = from === undefined ? undefined : await readDelivery(from, options);
   const chosen = names.length > 0 ? names : [...(delivery?.keys() ?? [])];
   const operation = replacement({ serial: given, delivery, expiresMs, force, preparations: draining(options) });

@@ -24,7 +24,7 @@ export async function reportChanges(kube: Kube): Promise<string[]> {
   }));
   const outside = outsidePolicy(nodes, new CachedFleet(caches).policy).map((line) => `  ${line}`);
   const heading =
-    'These Nodes\' claims would be refused, until you mend the policy with "oc edit rollcallconfig cluster":';
+    'The addresses or names of these Nodes would be refused, until you correct the policy with "oc edit rollcallconfig cluster":';
   return [
     ...changes,
     `Looked at ${seen.join(", ")}: ${verdict}.`,

@@ -159,7 +159,7 @@ function hostnameFor(host: string, text: string): string {
     throw new InputError(`--hostname "${text}" must be a DNS name of at most ${MAX_HOSTNAME_LENGTH} characters`);
   }
   if (hostname === host || firstLabel(hostname) === host) return hostname;
-  throw new InputError(`the Host ${host} would not accept the hostname ${hostname}: use ${host}, or it under a domain`);
+  throw new InputError(`the Host ${host} would not accept the hostname ${hostname}: use ${host} or ${host}.DOMAIN`);
 }
 
 async function applySecret(kube: Kube, { name, match }: HostConfig): Promise<void> {
@@ -173,5 +173,6 @@ async function applySecret(kube: Kube, { name, match }: HostConfig): Promise<voi
   });
   if (pinOf(stateOf({ host: stored })))
     warn([`${name} has joined before: a new install of it also needs "rollcall replace ${name}"`]);
-  if (config?.spec?.admitBy?.includes("Secret") === false) warn(["the secret admits nobody until admitBy has Secret"]);
+  if (config?.spec?.admitBy?.includes("Secret") === false)
+    warn(["the secret admits nobody until you add Secret to admitBy in the RollcallConfig"]);
 }

@@ -45,7 +45,7 @@ export async function install(kube: Kube, options: ClusterInstallOptions): Promi
     for (const manifest of manifests) await applyManifest(kube, manifest, live.get(titleOf(manifest)));
   };
   await apply(plan.apply.filter(({ kind }) => kind !== "MachineConfig"));
-  // Before the agents, so that a run which was cut short finds these still to do.
+  // This comes before the agents' MachineConfigs, so that it is still to do when an interrupted run is repeated.
   await approveRunning(kube, effects.approved);
   await apply(plan.apply.filter(({ kind }) => kind === "MachineConfig"));
   for (const object of plan.prune) await deleteManifest(kube, object);
@@ -60,6 +60,6 @@ export async function install(kube: Kube, options: ClusterInstallOptions): Promi
 }
 
 function policyDrift({ agent }: ClusterInstallOptions): string {
-  const remedy = agent ? "They are merged into it." : "Any install with --agent merges them into it.";
+  const remedy = agent ? "This install adds them." : "Any install with --agent adds them.";
   return `The NodeDisruptionPolicy lacks entries of Rollcall's, so a change of the agent would reboot nodes. ${remedy}`;
 }

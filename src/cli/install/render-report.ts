@@ -10,7 +10,7 @@ import type { InstallerDirectory } from "./installer-directory.ts";
 
 export function contentLines(stages: readonly Stage[], hostCount: number, machines: MachineKind): string[] {
   const isPacked = stages.some(({ manifests }) => manifests.some(servesUnpacking));
-  const packed = `The ${hostCount} Hosts are packed, since the installer is slow with each file. The controller creates them.`;
+  const packed = `The ${hostCount} Hosts are packed into Secrets, because the installer is slow with many files. The controller creates them from those Secrets.`;
   return [
     ...kindCounts(stages),
     ...(isPacked ? [packed] : []),

@@ -33,7 +33,7 @@ export async function uninstall(kube: Kube, options: ConfirmOptions): Promise<vo
   const pools = installed.filter(({ kind }) => kind === "MachineConfig").map(poolOf);
   const plan = [
     ...installed.map((object) => `delete ${titleOf(object)}`),
-    `With them go ${counted(hosts.length, "Host")} and the RollcallConfig, which "rollcall inventory export" saves.`,
+    `This also deletes ${counted(hosts.length, "Host")} and the RollcallConfig. To save them first, run "rollcall inventory export".`,
     ...(machines === HOST_MACHINES ? ["The HostMachines go too, with the copies of the pins that they hold."] : []),
     `Every Secret in ${BMC_NAMESPACE}, where the BMCs' passwords are kept, is deleted.`,
     "Every Node and Machine stays. Nothing will approve kubelet's certificates but the stock approver.",
@@ -57,7 +57,10 @@ export async function uninstall(kube: Kube, options: ConfirmOptions): Promise<vo
   for (const object of installed.slice(early.length)) await deleteManifest(kube, object);
 
   print("Uninstalled.");
-  if (pools.length > 0) print("Leave any NodeDisruptionPolicy entries for Rollcall until the pools have updated.");
+  if (pools.length > 0)
+    print(
+      "Keep Rollcall's entries in the NodeDisruptionPolicy until the MachineConfigPools have updated, or nodes may reboot.",
+    );
 }
 
 async function deleteHostRights(kube: Kube, { namespace }: MachineKind): Promise<void> {

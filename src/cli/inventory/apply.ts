@@ -22,14 +22,17 @@ export interface ApplyOptions extends ConfirmOptions {
 
 export async function applyInventory(running: Command, inventory: Inventory, options: ApplyOptions): Promise<void> {
   const { prune, force } = options;
-  if (force && !prune) throw new InputError("--force is for --prune");
+  if (force && !prune) throw new InputError("--force can be used only with --prune");
   if (prune && (inventory.entries.length === 0 || inventory.reading.isPartial)) {
     throw new InputError("--prune needs a file that lists all hosts, and this one is empty or only one page");
   }
   const kube = clusterOf(running);
   let plan = await readPlan(kube, inventory);
   if (plan.problems.length > 0) {
-    throw new InputError("other Hosts have identities that the file gives, so nothing was changed", plan.problems);
+    throw new InputError(
+      "the file gives serials or other identities that belong to other Hosts, so nothing was changed",
+      plan.problems,
+    );
   }
   warn(plan.warnings);
   const isHazardous = plan.hazards.length > 0;
@@ -49,7 +52,9 @@ export async function applyInventory(running: Command, inventory: Inventory, opt
   // A Host that was adopted, or that a command made, was never in the file and so has not left it.
   const gone = prune ? plan.unlisted.filter(cameFromFile).map(({ metadata }) => metadata.name) : [];
   const others = plan.unlisted.length - gone.length;
-  const remedy = prune ? "no file listed them" : '--prune or "rollcall remove" takes a host out';
+  const remedy = prune
+    ? "--prune removes only Hosts that came from a file"
+    : '--prune or "rollcall remove" takes a host out';
   if (others > 0) remark(`The cluster keeps ${counted(others, "other Host")}: ${remedy}.`);
   if (gone.length > 0) await operate(running, gone, removal({ force }));
 }

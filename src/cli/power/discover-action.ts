@@ -15,13 +15,13 @@ import type { DiscoverOptions } from "./options.ts";
 import { readPassword } from "./password.ts";
 import { ProgressBar } from "./progress-bar.ts";
 
-/** Long enough for the live BMCs of a list to come in one question. */
+/** Long enough for all working BMCs to answer, so that the operator is asked about their certificates only once. */
 const QUIET_MS = 2000;
 
-/** There is no Host or Secret yet, which the usual remedies speak of. */
+/** These replace the usual remedies, which speak of a Host and a Secret that do not exist yet. */
 const REMEDIES: Partial<Record<BmcReason, string>> = {
-  LoginRefused: "check both before you try again, or the BMC may lock the account",
-  CertificateChanged: "if the BMC's own console shows the new one, put it in the file's bmcFingerprint",
+  LoginRefused: "check both the user name and the password before you try again, or the BMC may lock the account",
+  CertificateChanged: "if the BMC's own console shows the new fingerprint, put it in the file's bmcFingerprint column",
   SystemNotFound: "leave the path out of the address",
   WrongHardware: "correct the file's address, or empty its serial and uuid",
   HardwareUnknown: "list this host by hand, with its MAC address or a join secret",

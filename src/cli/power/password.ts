@@ -10,7 +10,7 @@ export async function readPassword(username: string, fromStdin: boolean | undefi
     ? new TextDecoder().decode(await readInputFile("-", MAX_INPUT_BYTES))
     : await prompt(username);
   const password = typed.trim();
-  // Each wrong one counts towards a lockout, so what cannot be right is not sent.
+  // Each wrong password counts towards a lockout, so one that cannot be right is never sent.
   if (password === "") throw new InputError("the password is empty");
   if (/[\r\n]/.test(password)) throw new InputError("standard input has several lines: give the password alone");
   return password;

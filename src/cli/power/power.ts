@@ -41,8 +41,10 @@ export function powerCommand(): Command {
 async function run(words: string[], { timeout, ...options }: PowerOptions, running: Command): Promise<void> {
   const [names, action] = [words.slice(0, -1), POWER_ACTIONS.find((each) => each === words.at(-1)?.toLowerCase())];
   if (action === undefined) throw new InputError(`the last word must be the action: rollcall power NAME ${ACTIONS}`);
-  if (options.force && action !== "off" && action !== "cycle") throw new InputError("--force is for off and cycle");
-  if (options.fingerprint && names.length !== 1) throw new InputError("--fingerprint is one BMC's: give one name");
+  if (options.force && action !== "off" && action !== "cycle")
+    throw new InputError("--force can be used only with off and cycle");
+  if (options.fingerprint && names.length !== 1)
+    throw new InputError("--fingerprint applies to a single BMC: give one name");
   const { runPower } = await import("./power-action.ts");
   await runPower(running, names, { ...options, action, timeoutMs: timeout });
 }

@@ -4,7 +4,8 @@ import { SummaryKube } from "../../diagnosis/read/summary-kube.ts";
 import { clusterOf } from "./command.ts";
 import { warn } from "./terminal.ts";
 
-const STALE = "no controller leads, so the summary of the fleet that your role sees may be out of date";
+const STALE =
+  "no controller leads, so this may be out of date: your role sees only the controller's summary of the fleet";
 
 /** The client of a command that only shows the fleet, and so also serves a viewer. */
 export function viewOf(running: Command): SummaryKube {

@@ -59,7 +59,7 @@ const JOINING: readonly Alert[] = [
     alert: "RollcallJoinRequestFlood",
     expr: "sum(increase(rollcall_join_requests_evicted_total[5m])) > 0",
     for: "10m",
-    summary: "JoinRequests arrive faster than Rollcall keeps them",
+    summary: "So many JoinRequests arrive that Rollcall is deleting refused ones early",
     description: "Listed hosts still join. Look in the API server's audit log for who uses the bootstrap credential.",
   },
   {

@@ -70,7 +70,7 @@ function pod(options: ControllerOptions, bundleName: string): V1PodSpec {
   return {
     serviceAccountName: CONTROLLER_NAME,
     priorityClassName: "system-cluster-critical",
-    // On a worker, it would wait for a node that waits for it.
+    // It runs on the control plane, because a worker cannot join until the controller runs.
     nodeSelector: { [MASTER]: "" },
     tolerations: [
       ...[MASTER, "node-role.kubernetes.io/control-plane"].map((key) => ({

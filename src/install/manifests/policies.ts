@@ -119,7 +119,7 @@ function revoked(lists: RevocationLists): AdmissionRules {
   return {
     name: names.POLICIES.revoked,
     rule: everythingIn("*"),
-    // The controller may rewrite this policy. With these left out, a stolen token of its cannot keep an administrator out.
+    // The controller may rewrite this policy. These are exempt, so its stolen token cannot lock an administrator out.
     exempt: [
       { group: "", resources: ["secrets"], operations: WRITES },
       { group: names.GROUP, resources: ["hosts"], operations: WRITES },

@@ -60,7 +60,7 @@ function withProbe({ name, rule, callers, validations }: AdmissionRules) {
     rules: [rule, probe],
     callers: callers && `${isProbe} || (${callers})`,
     validations: {
-      "this name is the controller's, for seeing that the policy is enforced": `!(${isProbe})`,
+      "this name is reserved for the controller, which uses it to test that the policy is enforced": `!(${isProbe})`,
       ...validations,
     },
   };

@@ -57,7 +57,8 @@ export function planInstall(survey: Survey, wishes: Wishes, bundles: Bundles): I
     problems.push(`--no-host-pools: first release their hosts with "oc delete hostpool ${survey.hostPools.join(" ")}"`);
   }
   if (pools.length > 0 && !abilities.agents) problems.push(`--agent: ${whyNoAgents(release)}`);
-  if (pools.length === 0 && wishes.nodePath) problems.push("--node-path: it is the agent's, so it needs --agent");
+  if (pools.length === 0 && wishes.nodePath)
+    problems.push("--node-path: it says where the agent finds Node.js, so it needs --agent");
   for (const object of installed.filter(({ metadata }) => metadata.deletionTimestamp)) {
     problems.push(`${titleOf(object)} is still being deleted: run this again once it has gone`);
   }
@@ -98,12 +99,16 @@ export function planInstall(survey: Survey, wishes: Wishes, bundles: Bundles): I
 
   const behind = present.map(poolOf).filter((pool) => !pools.includes(pool) && differs(pool));
   const prune = toPrune(installed, apply).filter((object) => !(survey.isUnpacking && servesUnpacking(object)));
-  // A bundle that its successor replaces is no loss.
+  // The old bundle's ConfigMap is replaced by the new one, so deleting it does not count as a loss.
   const losses = prune.filter((object) => object.kind !== "ConfigMap" && !servesUnpacking(object));
   const losesRights = observeOnly && losses.some(({ kind }) => kind === "ClusterRoleBinding");
   const notes = [
     ...(losesRights ? ['The controller stops acting: no host can join until the next "rollcall install".'] : []),
-    ...(abilities.agents ? [] : [`Installing the controller alone, for annotated Machines. ${whyNoAgents(release)}.`]),
+    ...(abilities.agents
+      ? []
+      : [
+          `Installing the controller alone, which serves only Machines that something else annotates. ${whyNoAgents(release)}.`,
+        ]),
     ...(machines === HOST_MACHINES && earlier.namespace === undefined ? [OWN_MACHINES_NOTE] : []),
     ...configNotes(survey, wishes),
     ...monitoringNotes(survey, monitoring),

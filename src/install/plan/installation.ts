@@ -123,7 +123,7 @@ export function dayOneLockProblems(
   if (!lockNodes) return [];
   if (hosts.length < controlPlaneSize) {
     return [
-      `--lock-nodes: only listed hosts could register, so --inventory must list all ${controlPlaneSize} of the control plane`,
+      `--lock-nodes: only listed hosts could register, so --inventory must list all ${controlPlaneSize} of the control plane's hosts`,
     ];
   }
   const fits = JSON.stringify(namesOf(hosts)).length <= MAX_LIST_LENGTH;

@@ -16,7 +16,9 @@ export function machineKindFor({ platform, isServed }: MachineApi): MachineKind 
 
 export function approverProblems(machines: MachineKind, certificates: CertificateMode | undefined): string[] {
   if (machines !== HOST_MACHINES || certificates !== "MachineApprover") return [];
-  return [`--certificates: the stock approver cannot read the ${machines.kind}s that this cluster needs: use Rollcall`];
+  return [
+    `--certificates: the stock approver cannot read the ${machines.kind}s that this cluster needs: pass --certificates Rollcall`,
+  ];
 }
 
 export const OWN_MACHINES_NOTE =

@@ -10,7 +10,7 @@ interface List {
   readonly items: readonly unknown[];
 }
 
-/** What people and APIs call a list of hosts. */
+/** The keys under which people and APIs usually put a list of hosts. */
 const HOST_LISTS =
   /(^|\.)(hosts|servers|nodes|machines|devices|device_list|masters|workers)$|^(items|results?|records|members|value)$/i;
 const NEXT_PAGE = [["next"], ["nextPageUri"], ["@odata.nextLink"], ["metadata", "continue"]];

@@ -101,7 +101,10 @@ function gains(node: Node, old: NodeDesign, planned: NodeDesign): Finding[] {
   for (const [key, { value }] of planned.labels) {
     if (value === old.labels.get(key)?.value || value === labels.get(key)) continue;
     if (labels.has(key)) {
-      found.push({ kind: "label", effect: `loses the label ${key}=${labels.get(key)} from its Node, for "${value}"` });
+      found.push({
+        kind: "label",
+        effect: `has its Node's label ${key} changed from "${labels.get(key)}" to "${value}"`,
+      });
     } else if (key.startsWith(ROLE_PREFIX)) {
       found.push({ kind: "role", effect: `gets the role label ${key}, which can reboot it` });
     }

@@ -63,7 +63,7 @@ export function planInventory(inventory: Inventory, cluster: Cluster): Plan {
     ...hosts
       .filter(({ superseded }) => superseded.length > 0)
       .map(({ entry, host, superseded }) => {
-        return `${entry.place}: the cluster's own ${superseded.join(", ")} for ${host.metadata.name} stays as it is`;
+        return `${entry.place}: the cluster's own ${superseded.join(", ")} for ${host.metadata.name} differs from the file's, and stays as it is`;
       }),
     ...restore.warnings,
   ];
@@ -118,7 +118,7 @@ function newClashes(listed: readonly PlannedHost[], others: readonly Party[]): C
   });
 }
 
-/** What the Host expects, and where it is silent, what its pinned host has shown. */
+/** The identities in the Host's spec, with the gaps filled from what its pinned host has presented. */
 function wholeIdentity(records: HostRecords, host: Host | undefined): IdentityFields {
   const pin = pinOf(stateOf(records));
   const { bmc, address = pin && records.host?.status?.addresses } = host ? listedIdentity(host) : {};
