@@ -1,4 +1,4 @@
-/** What the agent knows of its host. Cheap enough to read at every look for drift: it asks DNS only where kubelet does. */
+/** What the agent knows of its host. Cheap enough for every check for changes: it asks DNS only where kubelet does. */
 import { hostname } from "node:os";
 import type { Board, Hardware } from "../../src/api/hardware.ts";
 import { MAX_AGENT_ANNOTATION_LENGTH } from "../../src/api/names.ts";

@@ -14,11 +14,11 @@ export function loadOrCreateHostKey(disk: Disk): KeyObject {
     const key = createPrivateKey(disk.read(KEY_FILE) ?? "");
     if (isP256(key)) return key;
   } catch {
-    // OpenSSL's words for this say less than ours.
+    // OpenSSL's error is dropped, because the one below says more.
   }
   // A new key would be a new identity, and that is the operator's call.
   throw new SetupError(
     "CorruptKey",
-    `${disk.path(KEY_FILE)} is not a P-256 private key: restore it, or delete it and run "rollcall approve --keep-node"`,
+    `${disk.path(KEY_FILE)} is not a P-256 private key: restore it, or delete it and run "rollcall approve NAME --keep-node"`,
   );
 }

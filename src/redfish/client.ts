@@ -16,7 +16,7 @@ export class RedfishClient {
   readonly #connection: Connection;
   readonly #address: BmcAddress;
   readonly #systemsLink: string;
-  /** Basic needs no logout, whereas a session that is left behind takes one of a BMC's few. */
+  /** Basic authentication needs no logout, whereas an abandoned session uses up one of the few that a BMC allows. */
   readonly #authorization: string;
 
   private constructor(connection: Connection, address: BmcAddress, systemsLink: string, credentials: Credentials) {
@@ -26,13 +26,16 @@ export class RedfishClient {
     this.#authorization = `Basic ${Buffer.from(`${credentials.username}:${credentials.password}`).toString("base64")}`;
   }
 
-  /** Reads the service root, which needs no login, so that what is no BMC is never sent the password. */
+  /** Reads the service root, which needs no login, so that the password is never sent to anything but a BMC. */
   static async open(connection: Connection, address: BmcAddress, credentials: Credentials): Promise<RedfishClient> {
     const reply = await follow(connection, address, { method: "GET", path: ROOT });
     if (reply.status >= 500) throw new BmcError("BadReply", `the BMC answers ${describeReply(reply)}`);
     const systemsLink = reply.status === 200 ? parseRoot(reply.body) : undefined;
     if (systemsLink !== undefined) return new RedfishClient(connection, address, systemsLink, credentials);
-    const hint = reply.status === 400 ? ". An iDRAC answers so to any DNS name but its own: try its IP address" : "";
+    const hint =
+      reply.status === 400
+        ? ". An iDRAC gives this answer when it is called by any DNS name but its own: try its IP address"
+        : "";
     const message = `no Redfish service with systems answers there (HTTP ${reply.status} for ${ROOT})${hint}`;
     throw new BmcError("NotABmc", message);
   }
@@ -79,7 +82,7 @@ export class RedfishClient {
     const path = ownPath(this.#address, call.path);
     if (path === undefined) throw new BmcError("BadReply", "the BMC links to another address");
     const reply = await follow(this.#connection, this.#address, { ...call, path, authorization: this.#authorization });
-    if (reply.status === 403) throw new BmcError("BmcForbids", `the BMC forbids it: ${describeReply(reply)}`);
+    if (reply.status === 403) throw new BmcError("BmcForbids", `the BMC forbids this request: ${describeReply(reply)}`);
     if (reply.status !== 401) return reply;
     // OpenBMC can be built without Basic, and then leaves it out of this header.
     const offersBasic = /\bbasic\b/i.test(reply.headers["www-authenticate"] ?? "");

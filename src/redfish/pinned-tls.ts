@@ -39,7 +39,7 @@ async function shakeHands(address: BmcAddress, route: Route): Promise<{ socket: 
   try {
     await once(socket, "secureConnect", { signal: timeout });
     const fingerprint = socket.getPeerX509Certificate()?.fingerprint256;
-    if (fingerprint === undefined) throw new BmcError("NotABmc", "what answers there shows no certificate");
+    if (fingerprint === undefined) throw new BmcError("NotABmc", "the server at that address presents no certificate");
     return { socket, fingerprint };
   } catch (error) {
     socket.destroy();
@@ -51,8 +51,9 @@ async function shakeHands(address: BmcAddress, route: Route): Promise<{ socket: 
 export function connectionFailure(error: unknown): BmcError {
   if (error instanceof BmcError) return error;
   const code = errorCode(error) ?? "the connection was closed";
-  if (code.startsWith("ERR_SSL_")) return new BmcError("NotABmc", `no TLS 1.2 or later is spoken there (${code})`);
-  if (code.startsWith("HPE_")) return new BmcError("NotABmc", "no HTTP is spoken there");
+  if (code.startsWith("ERR_SSL_"))
+    return new BmcError("NotABmc", `the server at that address offers no TLS 1.2 or later (${code})`);
+  if (code.startsWith("HPE_")) return new BmcError("NotABmc", "the server at that address does not speak HTTP");
   return new BmcError("BmcUnreachable", `cannot reach the BMC (${code})`);
 }
 

@@ -2,7 +2,7 @@ import { connect } from "node:net";
 import type { Duplex } from "node:stream";
 import type { BmcAddress } from "../net/bmc-address.ts";
 
-/** How bytes reach a BMC. TLS runs over it, so a route is trusted with nothing. */
+/** How bytes reach a BMC. TLS runs over the route, so the route need not be trusted. */
 export interface Route {
   /** A failure to connect is the stream's error. */
   open(address: BmcAddress): Duplex;

@@ -8,7 +8,7 @@ import { checkOf, refusalStands } from "../fencing/bmc-checks.ts";
 
 export interface Visit {
   readonly host: string;
-  /** The pool's record of the visit before. */
+  /** What the pool recorded when this BMC was last read. */
   readonly last: BmcCheck | undefined;
   readonly work: (client: RedfishClient) => Promise<unknown>;
   readonly signal: AbortSignal;

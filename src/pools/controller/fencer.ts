@@ -85,7 +85,7 @@ export class Fencer {
       const detail = `asked its BMC for ForceOff, to fence it for the pool ${pool}`;
       await recordHistory(kube, { host, action: "PowerOff", detail, once: since });
       if (!isLeading()) throw new Error("this replica does not hold the lease");
-      this.#say(pool, "Fencing", `forcing ${host} off, by the fence of ${since}`);
+      this.#say(pool, "Fencing", `forcing ${host} off, for the fence that began at ${since}`);
     };
     const order = { type: "ForceOff", confirm: true, timeoutMs: SWITCH_TIMEOUT_MS, beforeReset, signal } as const;
     const work = (client: RedfishClient) => switchPower(client, { ...order, expected: checked.expected });
@@ -100,7 +100,7 @@ export class Fencer {
     const fence = { host, step: "Off", since } as const;
     await this.#record(running, fence);
     await this.#taint(running, fence);
-    this.#say(pool, "Fenced", `${host} is off, by the fence of ${since}`);
+    this.#say(pool, "Fenced", `${host} is off, for the fence that began at ${since}`);
   }
 
   /** A watch may lag, and a Node that is Ready again must not be switched off. The controller may list, but not get. */

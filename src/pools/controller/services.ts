@@ -96,7 +96,10 @@ export class PoolServices {
     for (const [cache, { metadata }] of due) {
       const live = cache.get(keyOf(metadata));
       if (live === undefined || poolOf(live) === pool.metadata.name) continue;
-      return poolProblem("InvalidService", `a ${cache.resource.kind} of this name is not this pool's`);
+      return poolProblem(
+        "InvalidService",
+        `a ${cache.resource.kind} of this name already exists, and is not this pool's`,
+      );
     }
     for (const [{ resource }, object] of due) {
       if (object !== workload.service) await kube.apply(resource, object, FIELD_MANAGER, { dryRun: true });

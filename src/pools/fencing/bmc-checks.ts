@@ -11,7 +11,7 @@ import { type PoolProblem, poolProblem } from "../api/reasons.ts";
 const EVERY_MS = { sound: 24 * 60 * 60_000, faulty: 15 * 60_000, faultyAndDown: 30_000, secret: 10_000 };
 /** With many faults, their Secrets are read no faster than this. */
 const MS_PER_SECRET = 100;
-/** The results of so many are written together. */
+/** How many BMCs' results go into one write of the status. */
 const MAX_AT_ONCE = 64;
 
 function digest(value: unknown): string {

@@ -104,7 +104,7 @@ function pod(name: string, labels: Record<string, string>, entry: ServiceEntry, 
   const apart = { topologyKey: "kubernetes.io/hostname", labelSelector: { matchLabels: labels } };
   return {
     automountServiceAccountToken: false,
-    // A program that reads its settings from the environment would take a Service's variables for some.
+    // A program that reads its settings from the environment could mistake a Service's variables for settings.
     enableServiceLinks: false,
     nodeSelector: entry.nodeLabels,
     tolerations: entry.tolerations,
