@@ -17,3 +17,8 @@ export function withPin(status: HostStatus | undefined, pin: Pin | undefined): H
   const isNewKey = status?.keyFingerprint !== pin?.keyFingerprint;
   return { ...Object.fromEntries(rest), ...(isNewKey && { inHistory: undefined }), ...pin };
 }
+
+/** The pin, while the history may lack its admission. */
+export function unrecordedPin(host: Host | undefined): Pin | undefined {
+  return host?.status?.inHistory ? undefined : recordedPin(host);
+}

@@ -58,6 +58,23 @@ describe("what is retired", () => {
     expect(await first.register()).toMatchObject({ reason: "Blocked" });
   });
 
+  test("an admission is in the history even if its Host is deleted before the controller's next look", async () => {
+    const pin = {
+      keyFingerprint: `SHA256:${"A".repeat(43)}`,
+      admittedBy: "Serial",
+      admittedAt: "2030-01-01T00:00:00Z",
+    };
+    await lab.list("brief", {});
+    await lab.phase("brief", "Listed");
+    lab.controller.process.signal("SIGSTOP");
+    await lab.admin.patch(`${HOSTS}/brief/status`, { status: pin });
+    await lab.admin.delete(`${HOSTS}/brief`);
+    lab.controller.process.signal("SIGCONT");
+    await eventually(async () =>
+      expect(await cli("history", "brief")).toContain(`pinned the key ${pin.keyFingerprint}`),
+    );
+  });
+
   test("a record cannot be changed, and a host cannot read it", async () => {
     const [{ metadata }] = await lab.admin.list(RETIREMENTS);
     const change = lab.admin.patch(`${RETIREMENTS}/${metadata.name}`, { spec: { host: "other" } });

@@ -1,4 +1,4 @@
-/** Records the kubelet certificates that somebody else approved, and keeps the history within its limit. */
+/** Records admissions and the kubelet certificates that somebody else approved, and keeps the history within its limit. */
 import { approvalReason, isApprovedByOthers } from "../../api/csr.ts";
 import type { Host } from "../../api/host.ts";
 import { quote } from "../../api/reasons.ts";
@@ -6,7 +6,7 @@ import { FOREIGN_APPROVAL, pruneHistory } from "../../history/prune.ts";
 import { recordHistory } from "../../history/record.ts";
 import { checkMetal3 } from "../../host/metal3.ts";
 import { ownerOf } from "../../host/names.ts";
-import { recordedPin } from "../../host/pin.ts";
+import { recordedPin, unrecordedPin } from "../../host/pin.ts";
 import { Throttle } from "../../runtime/throttle.ts";
 import type { Context } from "../shared/context.ts";
 
@@ -34,6 +34,20 @@ export function reconcileHistory(ctx: Context): void {
     else if (after.certifiedNode !== undefined && isApprovedByOthers(after)) approvals.add(after.metadata.name);
   });
 
+  // A host that is replaced or removed just after its admission gets no next status, with which that is recorded.
+  const overtaken = new Map<string, Host>();
+  const admissions = ctx.queue("overtaken-admissions", 1, async (key) => {
+    const host = overtaken.get(key);
+    if (host !== undefined) await recordAdmissionInHistory(ctx, host);
+    overtaken.delete(key);
+  });
+  caches.hosts.onChange((before, after) => {
+    const key = unrecordedPin(before)?.keyFingerprint;
+    if (before === undefined || key === undefined || key === recordedPin(after)?.keyFingerprint) return;
+    overtaken.set(key, before);
+    admissions.add(key);
+  });
+
   const pruning = ctx.queue("history", 1, async (key) => {
     pruning.addAfter(key, PRUNE_EVERY_MS);
     if (fleet.policy.exists) await pruneHistory(kube, fleet.policy.historyLimit);
@@ -43,7 +57,7 @@ export function reconcileHistory(ctx: Context): void {
 
 /** This comes with the Host's next status, which says that it is done, so that no join waits for it. */
 export async function recordAdmissionInHistory({ kube }: Context, host: Host): Promise<void> {
-  const pin = recordedPin(host);
+  const pin = unrecordedPin(host);
   if (pin === undefined) return;
   const { keyFingerprint: once, admittedBy, admittedAt: at } = pin;
   const detail = `pinned the key ${once} by ${admittedBy}${pin.tpm === undefined ? "" : `, with the TPM ${pin.tpm}`}`;

@@ -52,7 +52,7 @@ async function report(ctx: Context, name: string): Promise<Host | undefined> {
   if (host === undefined || state.state === "restoring" || lacksMachine) return undefined;
   const now = ctx.kube.transport.serverNow();
   const status = planHostStatus(host, { fleet, readCsr: contentOf, now, lastRefusal: lastRefusal(ctx, host) });
-  if (!host.status?.inHistory) await recordAdmissionInHistory(ctx, host);
+  await recordAdmissionInHistory(ctx, host);
   const inHistory = pinOf(state) !== undefined || undefined;
   const written = await writeHostStatus(ctx, host, { ...status, inHistory });
   await copyOntoMachine(ctx, written);
