@@ -86,7 +86,7 @@ async function awaitAddresses({ disk, progress, signal }: Attempt, families: rea
     const hasAddress = facts.addresses.length > 0;
     if (facts.isComplete || (hasAddress && performance.now() - began > PREFERRED_FAMILY.atMostMs)) return facts;
     const message = hasAddress
-      ? `only ${facts.addresses.join()} so far`
+      ? `the host has only ${facts.addresses.join()} so far`
       : "no link with a default route has an address";
     progress.report({ state: "Waiting", reason: "AwaitingAddress", message });
     await sleep(PREFERRED_FAMILY.lookEveryMs, signal);

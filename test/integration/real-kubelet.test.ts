@@ -198,7 +198,7 @@ describe.skipIf(lacks("root", "containerd"))("with real kubelets", { timeout: 12
     await agentless.startKubelet();
     await eventually(async () => {
       const { stdout } = await lab.cli("recover", "--dry-run");
-      expect(stdout).toMatch(/client certificate of m2:\n.*control-plane node.*\n.*the name is all that it has/);
+      expect(stdout).toMatch(/client certificate of m2:\n.*control-plane node.*\n.*nothing proves which host sent it/);
     }, PATIENT);
     const recover = startProcess(lab.cliCommand("recover", "--yes", "--timeout=90s"));
     await pinned.join();

@@ -84,7 +84,10 @@ async function run(typed: readonly string[], options: WaitOptions, running: Comm
   printLines(lines(stragglers()));
   const [first] = stragglers();
   if (first !== undefined) print(`Find out why with: rollcall explain ${first.name}`);
-  else print("No other Host is there to wait for. To see those that ask unlisted: rollcall hosts --state Unlisted");
+  else
+    print(
+      "No other Host is there to wait for. To see unlisted hosts that ask to join: rollcall hosts --state Unlisted",
+    );
   process.exitCode = EXIT.waiting;
 }
 

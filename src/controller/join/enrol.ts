@@ -83,7 +83,7 @@ function recordAdmission({ recorder }: Context, host: Host, state: HostState, pi
   }
   if (before?.keyFingerprint === pin.keyFingerprint && before.tpm !== pin.tpm) {
     const change = pin.tpm === undefined ? `dropped the TPM ${before.tpm}` : `pinned the TPM ${pin.tpm}`;
-    const evidence = before.tpm === undefined ? "the word of its key" : `the approval of ${approver}`;
+    const evidence = before.tpm === undefined ? "a request signed with the pinned key" : `the approval of ${approver}`;
     recorder.action(subject, pin.tpm === undefined ? "TPMDropped" : "TPMPinned", `${change} by ${evidence}`);
   }
 }

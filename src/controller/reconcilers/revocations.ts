@@ -51,7 +51,11 @@ export function reconcileRevocations(ctx: Context): void {
     metrics.notCutOff.set(plan.leftOut.size);
     for (const [name, cause] of plan.leftOut) {
       const subject = { resource: ADMISSION_POLICIES, metadata: policy.metadata };
-      recorder.refusal(subject, refuse("NotCutOff", `${name} is left out, since ${cause}`), name);
+      recorder.refusal(
+        subject,
+        refuse("NotCutOff", `${name} is left out of the policy that cuts nodes off, since ${cause}`),
+        name,
+      );
     }
   });
 

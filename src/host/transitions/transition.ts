@@ -126,7 +126,7 @@ export function retiringSteps({
 /** Where no Machine of Metal3's holds the node, only its own kubelet says that it is Metal3's. */
 export function checkNotMetal3({ name, metal3 }: Target, force?: boolean): Transition | undefined {
   if (metal3 === undefined || (force && metal3.holder === undefined)) return undefined;
-  const doubt = metal3.holder === undefined ? ", or pass --force if it has none" : "";
+  const doubt = metal3.holder === undefined ? ", or pass --force if it has no BareMetalHost" : "";
   return refused(`${metal3.message}: replace or remove ${name} through its Machine and BareMetalHost${doubt}`);
 }
 

@@ -49,7 +49,7 @@ function clientCandidate(csr: Csr, readCsr: ReadCsr, fleet: Fleet): WaitingCsr |
   const { name, creationTimestamp } = node.metadata;
   const evidence = [
     `Node ${name} is a ${isControlPlane(node) ? "control-plane node" : "worker"} since ${creationTimestamp}, and is not Ready`,
-    `filed at ${csr.metadata.creationTimestamp} with the bootstrap credential, which is public: the name is all that it has`,
+    `filed at ${csr.metadata.creationTimestamp} with the bootstrap credential, which is public, so nothing proves which host sent it`,
   ];
   return { csr, nodeName: name, kind: "client", hasAgent: fleet.hostOfNode(name) !== undefined, evidence };
 }

@@ -160,7 +160,7 @@ export function merge(
       if (present !== undefined)
         wanted.set(key, {
           value: present,
-          source: { kind: "kept", name: `the Node, while ${source.name} is not valid` },
+          source: { kind: "kept", name: `the Node itself, and kept while ${source.name} is not valid` },
         });
     };
 

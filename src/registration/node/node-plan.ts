@@ -101,7 +101,7 @@ function ownedSources(node: Node): Record<"own" | "pooled", LabelSource> {
       Object.fromEntries(Object.entries<string>(present).filter(([key]) => has(keys, key)));
     return {
       kind,
-      name: "the Node, while its source is blocked, missing or unknown",
+      name: "the Node itself, and kept while its source is blocked, missing or unknown",
       labels: only(owned.labels, node.metadata.labels),
       annotations: only(owned.annotations, node.metadata.annotations),
       taints: node.spec?.taints?.filter((taint) => has(owned.taints, taintId(taint))),
