@@ -3,7 +3,7 @@
 export const HOST_TROUBLES = ["Refused", "Contested", "CutOffTrying", "CertificateEnding", "Quiet"] as const;
 export type HostTrouble = (typeof HOST_TROUBLES)[number];
 
-export const POOL_TROUBLES = ["Short", "Paused"] as const;
+export const POOL_TROUBLES = ["Short", "Paused", "Unfenceable"] as const;
 export type PoolTrouble = (typeof POOL_TROUBLES)[number];
 
 /** How many hosts get a series of their own for one trouble. The rest are only counted. */

@@ -58,6 +58,7 @@ const NAMING = [
   ["RollcallAgentQuiet", "host", "Quiet", 20],
   ["RollcallPoolShort", "pool", "Short", 10],
   ["RollcallPoolPaused", "pool", "Paused", 3],
+  ["RollcallPoolUnfenceable", "pool", "Unfenceable", 20],
 ] as const;
 
 describe.skipIf(lacks("promtool"))("promtool", () => {

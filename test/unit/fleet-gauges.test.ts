@@ -63,3 +63,14 @@ test("a pool whose active member has been down for over an hour is short", async
   const pools = [pool("lost", "Active", 2), pool("rebooting", "Active", 0.5), pool("spare", "Standby", 2)];
   expect(naming(await scrape({ pools }))).toEqual(["Short lost"]);
 });
+
+test("a pool that cannot switch a member off has that trouble", async () => {
+  const pool = (name, status) => ({
+    metadata: { name },
+    spec: { roles: [] },
+    status: { conditions: [{ type: "Fenceable", status }] },
+  });
+  expect(naming(await scrape({ pools: [pool("blind", "False"), pool("sound", "True")] }))).toEqual([
+    "Unfenceable blind",
+  ]);
+});

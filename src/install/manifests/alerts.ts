@@ -145,4 +145,11 @@ const POOLS: readonly Alert[] = [
     summary: `Most members of the pool ${POOL} are down, and its failover is paused`,
     description: `Look for a fault that they share, such as power or network. Run "oc get hostpool ${POOL} -o wide".`,
   },
+  {
+    alert: "RollcallPoolUnfenceable",
+    expr: poolIs("Unfenceable"),
+    for: "30m",
+    summary: `A member of the pool ${POOL} could not be switched off if it failed`,
+    description: `No standby would take its place. Run "oc describe hostpool ${POOL}", and read the condition Fenceable.`,
+  },
 ];

@@ -11,13 +11,14 @@ const DOWN_FOR_TOO_LONG_MS = 60 * 60_000;
 
 export function poolTroubles(pool: HostPool, now: Date): PoolTrouble[] {
   const { members = [], failoverPaused } = pool.status ?? {};
-  const lacksMembers = findCondition(pool, POOL_CONDITIONS.scheduled)?.status === "False";
+  const isNot = (condition: string) => findCondition(pool, condition)?.status === "False";
   const hasLostOne = members.some(
     ({ state, downSince = "" }) => state === "Active" && now.getTime() - Date.parse(downSince) > DOWN_FOR_TOO_LONG_MS,
   );
   return [
-    ...(lacksMembers || hasLostOne ? (["Short"] as const) : []),
+    ...(isNot(POOL_CONDITIONS.scheduled) || hasLostOne ? (["Short"] as const) : []),
     ...(failoverPaused ? (["Paused"] as const) : []),
+    ...(isNot(POOL_CONDITIONS.fenceable) ? (["Unfenceable"] as const) : []),
   ];
 }
 
