@@ -1,6 +1,6 @@
 /** The first two steps of `rollcall explain`. They give the operator details that are kept from a refused host. */
 import { isReady } from "../api/objects.ts";
-import { type Refusal, refuse } from "../api/reasons.ts";
+import { type Refusal, refuse } from "../api/refusal.ts";
 import type { Policy } from "../fleet/policy.ts";
 import { contestOf } from "../host/contest.ts";
 import {

@@ -1,5 +1,6 @@
 /** The lines of `rollcall explain`. */
-import { type Reason, REASONS, type Refusal, type Step } from "../api/reasons.ts";
+import { type Reason, REASONS, type Step } from "../api/reasons.ts";
+import type { Refusal } from "../api/refusal.ts";
 
 export type Finding =
   | { readonly step: Step; readonly state: "ok" | "skipped" | "note"; readonly message: string }

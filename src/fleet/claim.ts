@@ -1,7 +1,7 @@
 /** Reading a Machine's annotations as the addresses that it asks for. */
 import { ANNOTATIONS } from "../api/names.ts";
 import type { Machine, Node, NodeAddress } from "../api/objects.ts";
-import { quote, type Refusal, refuse } from "../api/reasons.ts";
+import { quote, type Refusal, refuse } from "../api/refusal.ts";
 import { type Address, parseAddress } from "../net/address.ts";
 import { type DnsName, parseDnsName } from "../net/dns-name.ts";
 

@@ -10,7 +10,7 @@ import {
 import type { Proof } from "../api/host.ts";
 import type { ClusterNetwork, Infrastructure } from "../api/objects.ts";
 import { pendingPacks } from "../api/packed-hosts.ts";
-import { quote } from "../api/reasons.ts";
+import { quote } from "../api/refusal.ts";
 import { type Network, parseNetwork } from "../net/network.ts";
 
 /** RollcallConfig, parsed, with its defaults and with what OpenShift's own objects add. */

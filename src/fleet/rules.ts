@@ -1,5 +1,5 @@
 /** What the policy says about one address or one name, whoever claims it. */
-import { type Refusal, refuse } from "../api/reasons.ts";
+import { type Refusal, refuse } from "../api/refusal.ts";
 import { isReservedName } from "../host/names.ts";
 import { type Address, unusableRange } from "../net/address.ts";
 import { findNetwork, type Network } from "../net/network.ts";

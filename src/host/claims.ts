@@ -5,7 +5,7 @@
 import type { ClaimRecord } from "../api/claims.ts";
 import type { Host, Pin } from "../api/host.ts";
 import { addressesOfType, type Machine, timestamp } from "../api/objects.ts";
-import { type Refusal, refuse } from "../api/reasons.ts";
+import { type Refusal, refuse } from "../api/refusal.ts";
 import { type Address, parseAddress } from "../net/address.ts";
 import { domainOf } from "../net/dns-name.ts";
 

@@ -2,7 +2,7 @@
 import type { Applicant } from "../api/enrolment.ts";
 import type { Pin } from "../api/host.ts";
 import { GROUP } from "../api/names.ts";
-import { type Refusal, refuse } from "../api/reasons.ts";
+import { type Refusal, refuse } from "../api/refusal.ts";
 import { disagreements, expectedMatch, isFiledByNode, proofsIn } from "./proofs.ts";
 import { activePin, approvalOf, type HostRecords, type HostState, knownPin, pinOf, stateOf } from "./state.ts";
 

@@ -3,7 +3,7 @@
  * their Nodes. So Rollcall adopts and shows them, keeps others off their names and addresses, and does no more.
  */
 import type { Machine, Node } from "../api/objects.ts";
-import { type Refusal, refuse } from "../api/reasons.ts";
+import { type Refusal, refuse } from "../api/refusal.ts";
 import { type Directory, ownerOf } from "./names.ts";
 import { isRetired, type Retirements } from "./retirement.ts";
 import { type HostState, isBlocked, knownPin } from "./state.ts";
@@ -51,4 +51,9 @@ function isBelieved({ metadata }: Node, view: Metal3View): boolean {
 export function metal3Holder(value: string, nodeName: string | undefined, view: Metal3View): Machine | undefined {
   const own = nodeName === undefined ? [] : view.foreignMachines(nodeName);
   return view.foreignMachines(value).find((machine) => !own.includes(machine));
+}
+
+/** The Nodes that Metal3's Machines link. They need no Host. */
+export function metal3NodeNames(machines: readonly Machine[]): Set<string> {
+  return new Set(machines.flatMap(({ status }) => status?.nodeRef?.name ?? []));
 }

@@ -1,7 +1,7 @@
 /** Recognising a Node that the old host registered again after it was replaced. */
 import { parseUuid } from "../api/hardware.ts";
 import type { Csr, Node } from "../api/objects.ts";
-import { type Refusal, refuse } from "../api/reasons.ts";
+import { type Refusal, refuse } from "../api/refusal.ts";
 import { isRetiredUuid } from "./proofs.ts";
 import { isRetired } from "./retirement.ts";
 import { type HostRecords, type HostState, openReplacement, pinOf, stateOf } from "./state.ts";

@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { Approval, CutOff, Host, Phase, Pin, Replacement } from "../api/host.ts";
 import { AGENT_ANNOTATIONS, ANNOTATIONS } from "../api/names.ts";
 import type { Machine, Node } from "../api/objects.ts";
-import { type Refusal, refuse } from "../api/reasons.ts";
+import { type Refusal, refuse } from "../api/refusal.ts";
 import { isCopyOfAnother, lostCutOff, readCopy } from "./copy.ts";
 import { recordedPin } from "./pin.ts";
 import { isRetired, type Retirements } from "./retirement.ts";

@@ -3,7 +3,7 @@ import type { TpmMode } from "../api/config.ts";
 import type { Applicant } from "../api/enrolment.ts";
 import type { Approval, Pin, Replacement } from "../api/host.ts";
 import { timestamp } from "../api/objects.ts";
-import { type Refusal, refuse } from "../api/reasons.ts";
+import { type Refusal, refuse } from "../api/refusal.ts";
 import { weakProofAt } from "./contest.ts";
 import { approves, isRetiredTpm, listedMatch } from "./proofs.ts";
 import { approvalOf, knownPin, openReplacement, stateOf, type Target } from "./state.ts";

@@ -1,5 +1,5 @@
 import { InputError } from "../api/input-error.ts";
-import type { Refusal } from "../api/reasons.ts";
+import type { Refusal } from "../api/refusal.ts";
 import type { Found } from "../diagnosis/read/look-up.ts";
 import { readClaim } from "../fleet/claim.ts";
 import { acceptsName } from "../host/names.ts";

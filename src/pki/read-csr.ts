@@ -3,7 +3,7 @@ import { AsnConvert } from "@peculiar/asn1-schema";
 import * as x509 from "@peculiar/asn1-x509";
 import type { CsrContent } from "../api/csr.ts";
 import { NODES_GROUP } from "../api/names.ts";
-import { quote, type Refusal, refuse } from "../api/reasons.ts";
+import { quote, type Refusal, refuse } from "../api/refusal.ts";
 import { type Address, parseAddress } from "../net/address.ts";
 
 export const MAX_CSR_LENGTH = 16_384;

@@ -1,6 +1,6 @@
 /** Whether the operator's `tpmRoots` certify an endorsement key. */
 import type { KeyObject, X509Certificate } from "node:crypto";
-import { quote, type Refusal, refuse } from "../api/reasons.ts";
+import { quote, type Refusal, refuse } from "../api/refusal.ts";
 import { parseCertificate } from "./certificate.ts";
 import { endorsementSpki } from "./tpm-binding.ts";
 import type { TpmClaim } from "./tpm-challenger.ts";

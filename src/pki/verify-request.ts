@@ -4,7 +4,7 @@ import { type Applicant, MAX_MACS } from "../api/enrolment.ts";
 import { formerMarks, hardwareMarks, parseSerial, parseUuid } from "../api/hardware.ts";
 import type { JoinRequest } from "../api/join-request.ts";
 import { timestamp } from "../api/objects.ts";
-import { quote, type Refusal, refuse } from "../api/reasons.ts";
+import { quote, type Refusal, refuse } from "../api/refusal.ts";
 import { parseAddress } from "../net/address.ts";
 import { parseDnsName } from "../net/dns-name.ts";
 import { parseMac } from "../net/mac.ts";

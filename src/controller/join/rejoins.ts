@@ -2,7 +2,7 @@
 import { randomUUID } from "node:crypto";
 import type { Applicant } from "../../api/enrolment.ts";
 import { HOSTS } from "../../api/host.ts";
-import { type Refusal, refuse } from "../../api/reasons.ts";
+import { type Refusal, refuse } from "../../api/refusal.ts";
 import { recordHistory } from "../../history/record.ts";
 import { pinOf, stateOf, type Target } from "../../host/state.ts";
 import { planReplacement } from "../../host/transitions/replace.ts";

@@ -3,7 +3,7 @@ import { CONDITIONS, type Observation, withConditions } from "../../api/conditio
 import type { Applicant } from "../../api/enrolment.ts";
 import { answerOf, JOIN_REQUESTS, type JoinRequest } from "../../api/join-request.ts";
 import { timestamp } from "../../api/objects.ts";
-import { type Refusal, refuse } from "../../api/reasons.ts";
+import { type Refusal, refuse } from "../../api/refusal.ts";
 import { ignoring } from "../../kube/api-error.ts";
 import { recordContest } from "../reconcilers/contest.ts";
 import type { Context } from "../shared/context.ts";

@@ -3,7 +3,7 @@ import { decodeJwt } from "jose/jwt/decode";
 import type { Applicant } from "../../api/enrolment.ts";
 import { answerOf, type Challenge, type JoinRequest } from "../../api/join-request.ts";
 import { NODE_USER_PREFIX } from "../../api/names.ts";
-import type { Refusal } from "../../api/reasons.ts";
+import type { Refusal } from "../../api/refusal.ts";
 import { hostForName } from "../../host/names.ts";
 import { isSettled } from "../../host/state.ts";
 import { parseDnsName } from "../../net/dns-name.ts";

@@ -1,6 +1,6 @@
 /** What each stored request has been found to say. Opening one and checking its TPM's answer are done once. */
 import type { Challenge, JoinRequest } from "../../api/join-request.ts";
-import type { Refusal } from "../../api/reasons.ts";
+import type { Refusal } from "../../api/refusal.ts";
 import { keyOf } from "../../kube/store.ts";
 import type { JoinKey } from "../../pki/join-key.ts";
 import { TpmChallenger, type TpmClaim } from "../../pki/tpm-challenger.ts";

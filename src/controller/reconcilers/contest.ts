@@ -1,7 +1,7 @@
 /** Records that a refused host has presented the proof by which another was just admitted. */
 import type { Applicant } from "../../api/enrolment.ts";
 import { HOSTS } from "../../api/host.ts";
-import { refuse } from "../../api/reasons.ts";
+import { refuse } from "../../api/refusal.ts";
 import { recordHistory } from "../../history/record.ts";
 import { contestedPin } from "../../host/contest.ts";
 import { ownerOf } from "../../host/names.ts";

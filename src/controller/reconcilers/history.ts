@@ -1,7 +1,7 @@
 /** Records admissions and the kubelet certificates that somebody else approved, and keeps the history within its limit. */
 import { approvalReason, isApprovedByOthers } from "../../api/csr.ts";
 import type { Host } from "../../api/host.ts";
-import { quote } from "../../api/reasons.ts";
+import { quote } from "../../api/refusal.ts";
 import { FOREIGN_APPROVAL, pruneHistory } from "../../history/prune.ts";
 import { recordHistory } from "../../history/record.ts";
 import { checkMetal3 } from "../../host/metal3.ts";

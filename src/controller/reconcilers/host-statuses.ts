@@ -2,7 +2,7 @@
 import { CONDITIONS } from "../../api/conditions.ts";
 import { type Host, HOSTS } from "../../api/host.ts";
 import { HOST_USER_PREFIX, nameAfter, NODE_USER_PREFIX } from "../../api/names.ts";
-import type { Refusal } from "../../api/reasons.ts";
+import type { Refusal } from "../../api/refusal.ts";
 import { contentOf } from "../../fleet/live/csr-content.ts";
 import { hostForName } from "../../host/names.ts";
 import { openReplacement, pinOf, underBlock } from "../../host/state.ts";

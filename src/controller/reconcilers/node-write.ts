@@ -1,6 +1,6 @@
 /** Writing a Node's labels and taints, even against its kubelet's will. */
 import type { Node } from "../../api/objects.ts";
-import { refuse } from "../../api/reasons.ts";
+import { refuse } from "../../api/refusal.ts";
 import { NODES } from "../../api/resources.ts";
 import { hasStatus, ignoring } from "../../kube/api-error.ts";
 import type { MergePatch } from "../../kube/client.ts";

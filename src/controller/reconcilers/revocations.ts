@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { ANNOTATIONS, POLICIES } from "../../api/names.ts";
 import type { KubeObject } from "../../api/objects.ts";
-import { refuse } from "../../api/reasons.ts";
+import { refuse } from "../../api/refusal.ts";
 import { NODES } from "../../api/resources.ts";
 import { ADMISSION_POLICIES, readRevocations, revocationVariables } from "../../api/revocation.ts";
 import { recordHistory } from "../../history/record.ts";

@@ -1,7 +1,7 @@
 /** What the controller would do to Machines, Nodes and CSRs as they are now, in words. It writes nothing. */
 import { ANNOTATIONS } from "../../api/names.ts";
 import type { Machine, MachineStatus, Node } from "../../api/objects.ts";
-import type { Refusal } from "../../api/reasons.ts";
+import type { Refusal } from "../../api/refusal.ts";
 import { CachedFleet } from "../../fleet/live/cached-fleet.ts";
 import type { Caches } from "../../fleet/live/caches.ts";
 import { contentOf } from "../../fleet/live/csr-content.ts";

@@ -1,6 +1,6 @@
 import { eventAbout, type News, type Subject } from "../../api/event.ts";
 import type { Event } from "../../api/objects.ts";
-import type { Refusal } from "../../api/reasons.ts";
+import type { Refusal } from "../../api/refusal.ts";
 import { EVENTS } from "../../api/resources.ts";
 import { hasStatus } from "../../kube/api-error.ts";
 import type { Kube } from "../../kube/client.ts";

@@ -1,6 +1,6 @@
 import type { CsrContent } from "../../api/csr.ts";
 import type { Csr } from "../../api/objects.ts";
-import type { Refusal } from "../../api/reasons.ts";
+import type { Refusal } from "../../api/refusal.ts";
 import { readCsr } from "../../pki/read-csr.ts";
 
 const contents = new WeakMap<Csr, CsrContent | Refusal>();

@@ -3,7 +3,7 @@ import type { TpmMode } from "../../api/config.ts";
 import type { Applicant } from "../../api/enrolment.ts";
 import type { Host, Pin } from "../../api/host.ts";
 import { timestamp } from "../../api/objects.ts";
-import { type Refusal, refuse } from "../../api/reasons.ts";
+import { type Refusal, refuse } from "../../api/refusal.ts";
 import type { Fleet } from "../../fleet/fleet.ts";
 import { checkMetal3 } from "../../host/metal3.ts";
 import { hostForName, isUsableHostName, ownerOf } from "../../host/names.ts";

@@ -1,6 +1,6 @@
 /** Which running nodes are adopted without an operator's word. */
 import type { Node } from "../../api/objects.ts";
-import { type Refusal, refuse } from "../../api/reasons.ts";
+import { type Refusal, refuse } from "../../api/refusal.ts";
 import type { Fleet } from "../../fleet/fleet.ts";
 import { isOnlyUnblocked } from "../../host/listing.ts";
 import { hostForName } from "../../host/names.ts";

@@ -1,7 +1,7 @@
 /** The hosts that are asking and have not been let in, as the CLI sees them. */
 import type { Applicant } from "../../api/enrolment.ts";
 import { JOIN_KEY_NAME, NAMESPACE } from "../../api/names.ts";
-import type { Refusal } from "../../api/reasons.ts";
+import type { Refusal } from "../../api/refusal.ts";
 
 export interface Asking extends Applicant {
   /** Unset while the controller has not answered. */

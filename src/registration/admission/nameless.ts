@@ -1,6 +1,6 @@
 /** A host that asks as localhost is given the name of the one Host that it proves itself for, and then judged by it. */
 import type { Applicant } from "../../api/enrolment.ts";
-import { refuse } from "../../api/reasons.ts";
+import { refuse } from "../../api/refusal.ts";
 import type { Fleet } from "../../fleet/fleet.ts";
 import { nameToTake, presentedTerms } from "../../host/nameless.ts";
 import { approves, disagreements, expectedMatch, isGuessable, proofsIn } from "../../host/proofs.ts";

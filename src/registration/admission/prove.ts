@@ -2,7 +2,7 @@
 import type { Applicant } from "../../api/enrolment.ts";
 import { isSameUuid } from "../../api/hardware.ts";
 import { canonicalMatch, type Host, type Match, type Proof } from "../../api/host.ts";
-import { type Refusal, refuse } from "../../api/reasons.ts";
+import { type Refusal, refuse } from "../../api/refusal.ts";
 import type { Fleet } from "../../fleet/fleet.ts";
 import { acceptsName } from "../../host/names.ts";
 import {

@@ -3,7 +3,7 @@ import type { Applicant } from "../../api/enrolment.ts";
 import { isSameUuid } from "../../api/hardware.ts";
 import type { Pin } from "../../api/host.ts";
 import { isReady } from "../../api/objects.ts";
-import { refuse } from "../../api/reasons.ts";
+import { refuse } from "../../api/refusal.ts";
 import type { Fleet } from "../../fleet/fleet.ts";
 import { contestedBy } from "../../host/contest.ts";
 import { disagreements, identityOf, listedMatch } from "../../host/proofs.ts";

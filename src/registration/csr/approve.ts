@@ -11,7 +11,7 @@ import {
   SERVING_SIGNER,
 } from "../../api/names.ts";
 import { addressesOfType, type Csr } from "../../api/objects.ts";
-import { quote, type Refusal, refuse } from "../../api/reasons.ts";
+import { quote, type Refusal, refuse } from "../../api/refusal.ts";
 import { type Fleet, linkedNode } from "../../fleet/fleet.ts";
 import { checkExternalIP, checkInternalIP } from "../../fleet/rules.ts";
 import { listedAddresses } from "../../host/claims.ts";

@@ -2,7 +2,7 @@
 import { isPending } from "../../api/csr.ts";
 import { BOOTSTRAP_USER, CLIENT_SIGNER, NODE_USER_PREFIX, SERVING_SIGNER } from "../../api/names.ts";
 import { addressesOfType, type Csr, type Machine, type Node } from "../../api/objects.ts";
-import { quote, type Refusal, refuse } from "../../api/reasons.ts";
+import { quote, type Refusal, refuse } from "../../api/refusal.ts";
 import type { ReadCsr } from "./approve.ts";
 
 const HOUR_MS = 60 * 60_000;

@@ -1,7 +1,7 @@
 /** Whether an address or a name that is free may go to this claimant: by what is listed, and by its earlier claims. */
 import type { Host } from "../../api/host.ts";
 import { addressesOfType, type NodeAddress } from "../../api/objects.ts";
-import { type Refusal, refuse } from "../../api/reasons.ts";
+import { type Refusal, refuse } from "../../api/refusal.ts";
 import { canonical, type Claim } from "../../fleet/claim.ts";
 import type { Fleet } from "../../fleet/fleet.ts";
 import {

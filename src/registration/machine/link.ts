@@ -1,7 +1,7 @@
 /** Which Node is a Machine's. */
 import type { Host, Pin } from "../../api/host.ts";
 import { addressesOfType, type Machine, type Node } from "../../api/objects.ts";
-import { type Refusal, refuse } from "../../api/reasons.ts";
+import { type Refusal, refuse } from "../../api/refusal.ts";
 import { type Fleet, isHostMachine, isSame, linkedNode } from "../../fleet/fleet.ts";
 import { acceptsName } from "../../host/names.ts";
 import { checkStaleNode } from "../../host/stale-node.ts";

@@ -2,7 +2,7 @@
 import { CONDITIONS, withConditions } from "../../api/conditions.ts";
 import { ANNOTATIONS, LINKER } from "../../api/names.ts";
 import type { Machine, MachineStatus } from "../../api/objects.ts";
-import type { Refusal } from "../../api/reasons.ts";
+import type { Refusal } from "../../api/refusal.ts";
 import { type Fleet, isHostMachine, stateOfMachine } from "../../fleet/fleet.ts";
 import { cutOffOf, underBlock } from "../../host/state.ts";
 import { findLink, type Link } from "./link.ts";

@@ -1,7 +1,7 @@
 /** From a Machine's claim to the addresses in its status. */
 import { CONDITIONS, findCondition } from "../../api/conditions.ts";
 import type { Machine, NodeAddress } from "../../api/objects.ts";
-import { type Refusal, refuse } from "../../api/reasons.ts";
+import { type Refusal, refuse } from "../../api/refusal.ts";
 import { canonical, type Claim, hasClaim, readClaim, readNameClaim } from "../../fleet/claim.ts";
 import { type Fleet, isHostMachine, isSame, linkedNode } from "../../fleet/fleet.ts";
 import { isBlocked } from "../../host/state.ts";

@@ -1,7 +1,7 @@
 /** Whether a Machine may have what it claims: by the policy, by its Host's name, and by who else holds it. */
 import type { Host, Pin } from "../../api/host.ts";
 import type { Machine, Node } from "../../api/objects.ts";
-import { type Refusal, refuse } from "../../api/reasons.ts";
+import { type Refusal, refuse } from "../../api/refusal.ts";
 import { canonical, type Claim, hasClaim } from "../../fleet/claim.ts";
 import { type Fleet, hostOfMachine, isSame, linkedNode, stateOfMachine } from "../../fleet/fleet.ts";
 import { checkExternalIP, checkInternalIP, checkName } from "../../fleet/rules.ts";

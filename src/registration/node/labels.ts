@@ -3,7 +3,7 @@ import * as v from "valibot";
 import { LabelKey, LabelValue, Taint as TaintSchema } from "../../api/fields.ts";
 import type { Host } from "../../api/host.ts";
 import { isArbiter, isControlPlane, type Machine, type Node, type Taint } from "../../api/objects.ts";
-import { quote, type Refusal, refuse } from "../../api/reasons.ts";
+import { quote, type Refusal, refuse } from "../../api/refusal.ts";
 import { type BuiltInRole, customRoleLabel, type HostRole, isRole, ROLE_FORMS } from "../../api/role.ts";
 import type { Policy } from "../../fleet/policy.ts";
 import { isProvedMaster } from "../../host/role.ts";
