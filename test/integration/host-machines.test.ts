@@ -180,7 +180,9 @@ describe("on platform BareMetal", () => {
     const host = await lab.host({ hostname: "m6" });
     await becomeNode(lab.cluster, host, "m6");
     expect(await host.register()).toMatchObject({ reason: "NotListed" });
+    expect((await lab.cli("doctor")).stdout).toContain("Node m6 has no Host");
     await createObjects(lab.admin, [metal3Machine("lab-worker-1", { nodeRef: { kind: "Node", name: "m6" } })]);
+    await eventually(async () => expect((await lab.cli("doctor")).stdout).not.toContain("Node m6 has no Host"));
     await eventually(async () => expect(await host.register()).toMatchObject({ exitCode: 0 }));
   });
 

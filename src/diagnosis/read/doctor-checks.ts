@@ -67,7 +67,7 @@ export async function examine(kube: Kube): Promise<Check[]> {
   return [
     checkPlatform(release, platformProblem(platformOf(infrastructure), machines), hosts.length > 0),
     await checkController(kube, ours, deployments !== undefined),
-    ...(await doorChecks(kube, { hosts, nodeNames: nodes.map(({ name }) => name), csrs, policy, now })),
+    ...(await doorChecks(kube, { hosts, nodeNames: nodes.map(({ name }) => name), machines, csrs, policy, now })),
     ...(await installChecks(kube, { deployment: ours, deployments, config, machines, hosts })),
     ...(await joinChecks(kube, policy)),
     check(
