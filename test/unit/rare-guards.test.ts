@@ -1,6 +1,7 @@
 /** Checks that matter only in states which a lab seldom reaches, each beside the state in which it lets things pass. */
 import { expect, test } from "vitest";
 import { CLIENT_SIGNER, HOST_USER_PREFIX, SERVING_SIGNER } from "../../src/api/names.ts";
+import { admit } from "../../src/registration/admission/admit.ts";
 import { judgeCsr } from "../../src/registration/csr/approve.ts";
 import { ModelFleet } from "./model-fleet.ts";
 
@@ -74,4 +75,38 @@ test("a host cannot have the address of a Node that has no Machine", () => {
   model.settle();
   expect(model.addresses("w1")).toEqual([`InternalIP ${IP}`, "Hostname w1"]);
   expect(reasons(model, "w1")).toContain("AddressInUse");
+});
+
+function answer({ fleet }, applicant) {
+  const usual = { nodeName: "w1", requester: "bootstrapper", hardware: { macs: [] }, hardwareDigests: [] };
+  const result = admit({ ...usual, ...applicant }, fleet, { now: new Date(), serialsSuspended: () => false });
+  return result.ok ? "admitted" : result.reason;
+}
+
+test("a retired board is refused even with the key that is listed", () => {
+  const keyFingerprint = `SHA256:${"B".repeat(43)}`;
+  const model = new ModelFleet();
+  model.setHost("w1", { match: { keyFingerprint }, retired: [{ serial: "OLD1" }] });
+  const answers = ["OLD1", "NEW1"].map((serial) => answer(model, { keyFingerprint, hardware: { serial, macs: [] } }));
+  expect(answers).toEqual(["Blocked", "admitted"]);
+});
+
+test("a key that is pinned to a TPM checks in with that TPM only", () => {
+  const [own, other] = ["a".repeat(64), "b".repeat(64)];
+  const model = admitted({ pin: { tpm: own, tpmPinnedAt: "2020-01-01T00:00:00Z" } });
+  const { keyFingerprint } = model.fleet.host("w1")!.status!;
+  const answers = [own, other, undefined].map((tpm) => answer(model, { keyFingerprint, tpm }));
+  expect(answers).toEqual(["admitted", "TPMChanged", "TPMRequired"]);
+});
+
+test("a host whose Host lists addresses gets no other", () => {
+  const [listed, unlisted] = [IP, "192.0.2.2"].map((address) => admitted({ spec: { addresses: [address] } }));
+  expect([reasons(listed, "w1"), reasons(unlisted, "w1")]).toEqual([["Promoted"], ["AddressNotListed"]]);
+});
+
+test("a sixth new address within a day is not promoted", () => {
+  const at = "2029-12-31T23:00:00Z";
+  const recent = [11, 12, 13, 14, 15].map((last) => ({ address: `192.0.2.${last}`, at }));
+  const [fifth, sixth] = [recent.slice(1), recent].map((recent) => admitted({ pin: { claims: { recent } } }));
+  expect([reasons(fifth, "w1"), reasons(sixth, "w1")]).toEqual([["Promoted"], ["TooManyAddresses"]]);
 });
