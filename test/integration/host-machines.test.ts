@@ -19,7 +19,7 @@ let lab: Rollcall;
 let w1: LabHost;
 
 beforeAll(async () => {
-  lab = new Rollcall(await startCluster());
+  lab = new Rollcall(await startCluster({ allRealSchemas: true }));
   lab.machines = { path: HOST_MACHINES, kind: "HostMachine" };
   await lab.admin.delete(`${CRDS}/${MACHINE_CRD}`);
   await eventually(async () => expect(await lab.admin.get("/apis/machine.openshift.io/v1beta1")).toBeUndefined());

@@ -47,7 +47,7 @@ describe("on OpenShift", () => {
     });
 
   beforeAll(async () => {
-    lab = new Rollcall(await startCluster());
+    lab = new Rollcall(await startCluster({ allRealSchemas: true }));
     await createObjects(lab.admin, [standIn("machineconfiguration.openshift.io/v1", "MachineConfigPool", "Cluster")]);
   });
   afterAll(() => lab?.stop());

@@ -19,6 +19,8 @@ export interface ClusterOptions {
   readonly version?: Version;
   /** Whether the Infrastructure, Network and ClusterVersion objects exist. Default: true. */
   readonly openshift?: boolean;
+  /** Whether those three have OpenShift's own schemas, where these are at hand. Default: false. */
+  readonly allRealSchemas?: boolean;
   /** Default: 127.0.0.1. Lab machines need no other: their network relays to it. */
   readonly bindAddress?: string;
   /** Whether etcd holds every kind as JSON, for a test that reads it. Default: false. */
@@ -109,7 +111,7 @@ export async function startCluster(options: ClusterOptions = {}) {
     await startEtcd();
     await startApiServer();
     running.controllerManager = startProcess(commands.controllerManager);
-    await installOpenShift(admin, { withConfig: openshift });
+    await installOpenShift(admin, { withConfig: openshift, allReal: options.allRealSchemas });
     await running.controllerManager.until(
       async () => assert.ok(await admin.get("/api/v1/namespaces/default/serviceaccounts/default")),
       START,

@@ -59,8 +59,12 @@ export async function createObjects(client: Client, objects: readonly Json[]): P
 /** The objects of a folder, in the installer's order. A file with a second document is an error. */
 export async function readManifests(folder: string): Promise<Json[]> {
   const names = (await readdir(folder)).filter((name) => /\.(ya?ml|json)$/.test(name)).toSorted();
+  return Promise.all(names.map((name) => readManifest(join(folder, name))));
+}
+
+export async function readManifest(file: string): Promise<Json> {
   // Kubernetes reads YAML 1.1, in which an unquoted `no` or `0123` is not text.
-  return Promise.all(names.map(async (name) => parse(await readFile(join(folder, name), "utf8"), { version: "1.1" })));
+  return parse(await readFile(file, "utf8"), { version: "1.1" });
 }
 
 /** What the agent-based installer makes of a folder: it decodes each file, and writes it anew under another name. */

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import type { Client, Json } from "./client.ts";
-import { createObjects, readManifests } from "./manifests.ts";
+import { createObjects, readManifest, readManifests } from "./manifests.ts";
 
 export const CLUSTER_DOMAIN = "lab.example.test";
 export const BOOTSTRAPPER = { namespace: "openshift-machine-config-operator", name: "node-bootstrapper" };
@@ -81,15 +81,27 @@ function configObjects(): object[] {
 
 export const MACHINE_CRD = "machines.machine.openshift.io";
 
-export async function openShiftSchemas(admin: Client): Promise<Json[]> {
+/**
+ * Rollcall only reads the kinds of `CONFIG_GROUP`, and their real schemas cost the API server more than the rest of its
+ * start. So those are stand-ins unless `allReal` is set.
+ */
+export async function openShiftSchemas(admin: Client, allReal = false): Promise<Json[]> {
   // The real ones use CEL functions that came with Kubernetes 1.31.
   const isRecent = Number.parseInt((await admin.get("/version")).minor) >= 31;
-  return readManifests(isRecent && existsSync(REAL_SCHEMAS) ? REAL_SCHEMAS : STAND_IN_SCHEMAS);
+  const standIns = await readManifests(STAND_IN_SCHEMAS);
+  if (!isRecent || !existsSync(REAL_SCHEMAS)) return standIns;
+  const real = ({ spec }: Json) => readManifest(join(REAL_SCHEMAS, `${spec.names.kind.toLowerCase()}-crd.yaml`));
+  return Promise.all(standIns.map(async (crd) => (allReal || crd.spec.group !== CONFIG_GROUP ? real(crd) : crd)));
 }
 
 /** Gives a plain control plane the parts of OpenShift that Rollcall touches. */
-export async function installOpenShift(admin: Client, { withConfig }: { withConfig: boolean }): Promise<void> {
-  const wanted = (await openShiftSchemas(admin)).filter((crd) => withConfig || crd.spec.group !== CONFIG_GROUP);
+export async function installOpenShift(
+  admin: Client,
+  options: { withConfig: boolean; allReal?: boolean },
+): Promise<void> {
+  const { withConfig, allReal } = options;
+  const schemas = await openShiftSchemas(admin, allReal);
+  const wanted = schemas.filter((crd) => withConfig || crd.spec.group !== CONFIG_GROUP);
   await createObjects(admin, [...wanted, ...nodeBootstrapObjects()]);
   // The API server holds each create for 2 s while a CRD is new, so these wait side by side.
   if (withConfig) await Promise.all(configObjects().map((object) => createObjects(admin, [object])));
