@@ -66,8 +66,12 @@ export function ownNode(
   return { nodeName, node: nodeName === undefined ? undefined : directory.node(nodeName) };
 }
 
-/** An operator may name a host by its node. A node name that differs from the pinned one means some other machine. */
+/**
+ * An operator may name a host by its node, unless a Host has that very name. A node name that differs from the pinned
+ * one means some other machine.
+ */
 export function hostNameForTyped(typed: string, directory: Directory): string {
+  if (directory.host(typed) !== undefined) return typed;
   const owner = ownerOf(typed, directory);
   return (directory.host(owner)?.status?.nodeName ?? typed) === typed ? owner : typed;
 }

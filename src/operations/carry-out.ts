@@ -21,7 +21,7 @@ export interface Listener {
 export async function carryOut(kube: Kube, proposal: Proposal, listener: Listener = {}): Promise<Result[]> {
   const { operation, items } = proposal;
   const due = items.filter(({ plan }) => hasWrites(plan)).map(({ name }) => name);
-  const found = due.length > 0 ? await lookUp(kube, due) : [];
+  const found = due.length > 0 ? await lookUpAgain(kube, due) : [];
   await operation.check?.(kube, found);
   const current = new Map(found.map((one) => [one.name, one]));
 
@@ -51,6 +51,10 @@ export async function carryOut(kube: Kube, proposal: Proposal, listener: Listene
   );
 }
 
+function lookUpAgain(kube: Kube, names: readonly string[]): Promise<Found[]> {
+  return lookUp(kube, names, { isExact: true });
+}
+
 /** Makes one host's writes, and resolves with the function that reports on them. */
 async function act(
   kube: Kube,
@@ -63,7 +67,7 @@ async function act(
 
   let done = "nothing was done";
   const planAgain = async () => {
-    const [found] = fresh === undefined ? await lookUp(kube, [name]) : [fresh];
+    const [found] = fresh === undefined ? await lookUpAgain(kube, [name]) : [fresh];
     fresh = undefined;
     const plan = found && planFor(found, operation, author);
     if (plan instanceof Error) throw new Error(`${name} changed meanwhile, so ${done}`, { cause: plan });
@@ -79,7 +83,7 @@ async function act(
     await preparation.run(kube, found);
     done = `all that was done was to ${step}`;
     // A drain takes minutes, in which another master may have failed.
-    await operation.check?.(kube, await lookUp(kube, [name])).catch((cause: unknown) => {
+    await operation.check?.(kube, await lookUpAgain(kube, [name])).catch((cause: unknown) => {
       throw new Error(`${name} can no longer be taken out safely, so ${done}`, { cause });
     });
   }

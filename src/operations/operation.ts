@@ -4,7 +4,7 @@
  */
 import pMap from "p-map";
 import { InputError } from "../api/input-error.ts";
-import { type Found, isKnown, lookUp, neverHeardFrom } from "../diagnosis/read/look-up.ts";
+import { type Found, isKnown, lookUp, type LookUpOptions, neverHeardFrom } from "../diagnosis/read/look-up.ts";
 import type { Author, Plan, PowerWrite, Transition } from "../host/transitions/transition.ts";
 import type { Kube } from "../kube/client.ts";
 import { whoAmI } from "../kube/who-am-i.ts";
@@ -54,8 +54,13 @@ export interface Proposal {
 
 export const CONCURRENCY = 32;
 
-export async function propose(kube: Kube, operation: Operation, names: readonly string[]): Promise<Proposal> {
-  const [found, by] = await Promise.all([lookUp(kube, names), whoAmI(kube)]);
+export async function propose(
+  kube: Kube,
+  operation: Operation,
+  names: readonly string[],
+  naming?: LookUpOptions,
+): Promise<Proposal> {
+  const [found, by] = await Promise.all([lookUp(kube, names, naming), whoAmI(kube)]);
   const author = { by, now: kube.transport.serverNow() };
   await operation.gather?.(kube, found);
   const planned = found.map((one) => ({ one, plan: planFor(one, operation, author) }));

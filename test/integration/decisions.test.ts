@@ -240,6 +240,23 @@ describe("commands", () => {
     expect(await lab.hostObject("t1")).toBeUndefined();
   });
 
+  test("a Host that is named as another's node is refused in a file, and never stands for that other Host", async () => {
+    const host = await lab.joinedHost({ hostname: "twin.example.test" });
+    await host.write({ "stray.csv": "name,serial\ntwin.example.test,STRAY1\n" });
+    expect(await lab.cli("inventory", "apply", join(host.root, "stray.csv"))).toMatchObject({
+      exitCode: 2,
+      stderr: expect.stringContaining("twin.example.test is the node of the Host twin"),
+    });
+
+    for (const naming of ["twin.example.test", "--selector=stray"]) {
+      await lab.list("twin.example.test", {}, { labels: { stray: "yes" } });
+      expect(await cli("remove", naming, "--force", "--yes")).not.toContain("Node");
+      expect(await lab.hostObject("twin.example.test")).toBeUndefined();
+    }
+    expect(await lab.node("twin.example.test")).toBeDefined();
+    expect((await lab.hostObject("twin")).status.phase).toBe("Joined");
+  });
+
   test("approve --keep-node retires no key while nobody is asking", async () => {
     const host = await lab.joinedHost({ hostname: "c1" });
     const outcome = await lab.cli("approve", "c1", "--keep-node", "--fingerprint", "A".repeat(43));

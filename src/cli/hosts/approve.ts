@@ -15,7 +15,7 @@ export function approveCommand(): Command {
   return withHostSelection(approve).action((names: string[], options: ApproveWishes, running: Command) => {
     if (options.fingerprint && names.length !== 1)
       throw new InputError("--fingerprint applies to a single host: give one name");
-    return operate(running, names, approval(options), () => true);
+    return operate(running, names, approval(options), { isHarmless: () => true });
   });
 }
 

@@ -22,5 +22,5 @@ function run(
   running: Command,
 ): Promise<void> {
   const operation = options.undo ? unblock() : block({ ...options, preparations: draining(options) });
-  return operate(running, names, operation, ({ disturbs }) => !disturbs && !options.drain);
+  return operate(running, names, operation, { isHarmless: ({ disturbs }) => !disturbs && !options.drain });
 }

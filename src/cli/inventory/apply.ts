@@ -56,7 +56,7 @@ export async function applyInventory(running: Command, inventory: Inventory, opt
     ? "--prune removes only Hosts that came from a file"
     : '--prune or "rollcall remove" takes a host out';
   if (others > 0) remark(`The cluster keeps ${counted(others, "other Host")}: ${remedy}.`);
-  if (gone.length > 0) await operate(running, gone, removal({ force }));
+  if (gone.length > 0) await operate(running, gone, removal({ force }), { isExact: true });
 }
 
 async function agreed(kube: Kube, inventory: Inventory, plan: Plan, options: ConfirmOptions): Promise<Plan> {

@@ -2,6 +2,7 @@
 import type { Command } from "commander";
 import { HOSTS } from "../../api/host.ts";
 import { InputError } from "../../api/input-error.ts";
+import type { LookUpOptions } from "../../diagnosis/read/look-up.ts";
 import { tableOf } from "../../diagnosis/read/table.ts";
 import type { Plan } from "../../host/transitions/transition.ts";
 import type { Kube } from "../../kube/client.ts";
@@ -47,16 +48,20 @@ export async function chosenNames(
   return chosen;
 }
 
-/** A plan for one named host is carried out unasked if `isHarmless` says so. */
+interface Manner extends LookUpOptions {
+  /** A plan for one named host is carried out unasked if this says so. */
+  readonly isHarmless?: (plan: Plan) => boolean;
+}
+
 export async function operate(
   running: Command,
   names: readonly string[],
   operation: Operation,
-  isHarmless: (plan: Plan) => boolean = () => false,
+  { isHarmless = () => false, isExact = names.length === 0 }: Manner = {},
 ): Promise<void> {
   const options = running.opts<OperateOptions>();
   const kube = clusterOf(running);
-  const proposal = await propose(kube, operation, await chosenNames(kube, names, options.selector));
+  const proposal = await propose(kube, operation, await chosenNames(kube, names, options.selector), { isExact });
   const { items } = proposal;
   const [only] = items;
   if (items.length === 1 && only?.plan instanceof Error) throw only.plan;

@@ -34,7 +34,12 @@ export interface Found extends Target {
 /** Past this, listing each kind is quicker than getting each name's objects. */
 const MAX_NAMES_TO_GET = 100;
 
-export async function lookUp(kube: Kube, typed: readonly string[]): Promise<Found[]> {
+export interface LookUpOptions {
+  /** The names were read from the cluster, so one whose Host is gone must not be taken for another Host's node. */
+  readonly isExact?: boolean | undefined;
+}
+
+export async function lookUp(kube: Kube, typed: readonly string[], { isExact }: LookUpOptions = {}): Promise<Found[]> {
   const wanted = typed.map((text) => {
     const name = parseDnsName(text);
     if (name === undefined) throw new InputError(`"${text}" is not a host name`);
@@ -42,7 +47,7 @@ export async function lookUp(kube: Kube, typed: readonly string[]): Promise<Foun
   });
   const reader = new Reader(kube, new Caches(await machineKindOf(kube)));
   const [requests] = await Promise.all([kube.list(JOIN_REQUESTS, { namespace: NAMESPACE }), reader.start(wanted)]);
-  const names = new Set(await Promise.all(wanted.map((name) => reader.hostNamed(name))));
+  const names = new Set(isExact ? wanted : await Promise.all(wanted.map((name) => reader.hostNamed(name))));
   return pMap(names, (name) => reader.find(name, requests), { concurrency: 16 });
 }
 

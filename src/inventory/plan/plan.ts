@@ -67,7 +67,7 @@ export function planInventory(inventory: Inventory, cluster: Cluster): Plan {
       }),
     ...restore.warnings,
   ];
-  const problems = clashes.filter(({ owner }) => !skipped.has(owner)).map(describe);
+  const problems = [...clashes.filter(({ owner }) => !skipped.has(owner)).map(describe), ...takenNames(hosts, cluster)];
   return { ...restore, hosts, problems, hazards, warnings, unlisted };
 }
 
@@ -115,6 +115,18 @@ function newClashes(listed: readonly PlannedHost[], others: readonly Party[]): C
     const wereTwins =
       owner.verb === "create" && holder.entry !== undefined && (isRestored(owner) || isRestored(holder));
     return isNew && !wereTwins;
+  });
+}
+
+/** A new Host that is named as another Host's node could never have a node of its own. */
+function takenNames(planned: readonly PlannedHost[], { hosts }: Cluster): string[] {
+  const owners = new Map(hosts.map((host) => [pinOf(stateOf({ host }))?.nodeName, host.metadata.name]));
+  return planned.flatMap((each) => {
+    const { name } = each.host.metadata;
+    const owner = each.verb === "create" && !isRestored(each) ? owners.get(name) : undefined;
+    return owner === undefined
+      ? []
+      : `${each.entry.place}: ${name} is the node of the Host ${owner}, so list it as ${owner}`;
   });
 }
 
