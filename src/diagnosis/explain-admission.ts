@@ -5,6 +5,7 @@ import type { Policy } from "../fleet/policy.ts";
 import { contestOf } from "../host/contest.ts";
 import {
   awaitedTpm,
+  currentMatch,
   disagreements,
   expectedMatch,
   identityOf,
@@ -62,9 +63,21 @@ export function explainAdmission(seen: AdmissionCase): Finding[] {
   if (heard !== undefined) {
     const how = pin?.admittedBy === "Adoption" ? "adopted as a running node" : `admitted by ${pin?.admittedBy}`;
     const tpm = pin?.tpm === undefined ? "" : `, TPM ${pin.tpm}`;
-    return [heard, passed("admission", `${how} at ${pin?.admittedAt}, key ${pin?.keyFingerprint}${tpm}`), ...notes];
+    return [
+      heard,
+      passed("admission", `${how} at ${pin?.admittedAt}, key ${pin?.keyFingerprint}${tpm}`),
+      ...outdatedSerial(seen),
+      ...notes,
+    ];
   }
   return [...notes, silence(seen)];
+}
+
+function outdatedSerial(seen: AdmissionCase): Finding[] {
+  const [listed, current] = [seen.host?.spec?.match?.serial, currentMatch(seen)?.serial];
+  if (listed === current) return [];
+  const message = `its Host lists the retired serial ${listed}, and it has ${current ?? "none"} now: update your inventory`;
+  return [{ step: "admission", state: "note", message }];
 }
 
 /** With the pinned key, or with the node's own credential: a host that lost its key. */

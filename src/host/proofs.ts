@@ -155,3 +155,12 @@ export function proofsFor(records: HostRecords, admitBy: readonly Proof[]): Proo
   const isPublic = isRetired(`serial:${match.serial}`, records.retirements);
   return proofsIn(match, admitBy).filter((proof) => proof !== "Serial" || !isPublic);
 }
+
+/** What `spec.match` should say now: where the board that it lists is retired, it has the pinned host's own. */
+export function currentMatch(records: HostRecords): Match | undefined {
+  const match = records.host?.spec?.match;
+  if (match === undefined || pinOf(stateOf(records)) === undefined) return match;
+  const [listed, valid, shown] = [canonicalMatch(match), listedMatch(records), identityOf(records)];
+  const outdated = (["serial", "uuid", "mac"] as const).filter((field) => listed[field] !== valid[field]);
+  return { ...match, ...Object.fromEntries(outdated.map((field) => [field, shown[field]])) };
+}

@@ -2,7 +2,9 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Host } from "../api/host.ts";
 import { API_VERSION, LABELS } from "../api/names.ts";
+import { indexRetirements } from "../host/backup.ts";
 import { recordedPin } from "../host/pin.ts";
+import { currentMatch } from "../host/proofs.ts";
 import { csvText } from "../text/csv.ts";
 import { counted } from "../text/lists.ts";
 import { jsonText, yamlText } from "../text/yaml.ts";
@@ -21,7 +23,8 @@ export function objectList(items: readonly object[]): object {
   return { apiVersion: "v1", kind: "List", items };
 }
 
-export function backupText(hosts: readonly Host[], objects: Objects, format: BackupFormat): string {
+export function backupText(stored: readonly Host[], objects: Objects, format: BackupFormat): string {
+  const hosts = format === "csv" ? withCurrentHardware(stored, objects) : stored;
   // Two entries may share an identity only if they show that they come from a cluster, which a status does.
   const clashes = clashesAmong(hosts.flatMap((host) => identitiesOf(host, listedIdentity(host))));
   const twins = new Set(clashes.flatMap(({ owner, holder }) => [owner, holder]));
@@ -36,6 +39,12 @@ export function backupText(hosts: readonly Host[], objects: Objects, format: Bac
   // With a full history, the indentation alone can take a backup past what is read.
   const indented = jsonText(list);
   return `${Buffer.byteLength(indented) < MAX_INVENTORY_BYTES ? indented : jsonText(list, 0)}\n`;
+}
+
+/** CSV has no place for the Retirements that say which of the listed boards have been replaced. */
+function withCurrentHardware(hosts: readonly Host[], objects: Objects): Host[] {
+  const retirements = indexRetirements(objects.retirements);
+  return hosts.map((host) => ({ ...host, spec: { ...host.spec, match: currentMatch({ host, retirements }) } }));
 }
 
 /** What a backup in CSV has no place for. */

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
+import { HOSTS } from "../api/host.ts";
 import type { Found } from "../diagnosis/read/look-up.ts";
-import { identityOf } from "../host/proofs.ts";
+import { hardwareOf, identityOf } from "../host/proofs.ts";
 import { hasExpired, openReplacement, stateOf } from "../host/state.ts";
 import { planReplacement } from "../host/transitions/replace.ts";
 import { nothingToDo, refused } from "../host/transitions/transition.ts";
@@ -22,10 +23,19 @@ export interface ReplaceWishes {
 export function replacement({ serial, delivery, expiresMs, force, preparations }: ReplaceWishes): Operation {
   const id = randomUUID();
   const watch = new CutOffWatch();
+  /** The Host that has each serial. Hosts that get new hardware in this command give up theirs, so two can exchange boards. */
+  const holders = new Map<string | undefined, string>();
   return {
     verb: "replace",
     preparations,
     ...watch.hooks,
+    async gather(kube, found) {
+      if ((serial ?? delivery) === undefined) return;
+      const leaving = new Set(found.map(({ name }) => name));
+      for (const host of await kube.withCachedLists().list(HOSTS)) {
+        if (!leaving.has(host.metadata.name)) holders.set(hardwareOf({ host }).serial, host.metadata.name);
+      }
+    },
     plan(found, author) {
       const { admitBy, certificates, tpm: tpmMode } = found.fleet.policy;
       const delivered = [found.name, found.nodeName ?? "", firstLabel(found.name)]
@@ -36,10 +46,12 @@ export function replacement({ serial, delivery, expiresMs, force, preparations }
       if (delivered !== undefined && hasOrAwaits(delivered, found, author.now)) {
         return nothingToDo(`${found.name} already has or awaits the serial ${delivered}.`);
       }
+      const newSerial = delivered ?? serial;
       const plan = planReplacement(found, {
         ...author,
         id,
-        serial: delivered ?? serial,
+        serial: newSerial,
+        serialHolder: newSerial && holders.get(newSerial),
         expiresAt: new Date(author.now.getTime() + expiresMs),
         force,
         admitBy,
@@ -51,6 +63,9 @@ export function replacement({ serial, delivery, expiresMs, force, preparations }
     },
     report: async (kube, found, _, author) => [
       `Recorded the replacement of ${found.name}. Follow it with: rollcall wait ${found.name}`,
+      ...(serial === undefined || serial === found.host?.spec?.match?.serial
+        ? []
+        : ["Put its new serial in your inventory."]),
       ...(await watch.follow(kube, found, author)),
     ],
   };

@@ -317,6 +317,21 @@ describe("commands", () => {
     expect(await cli("remove", "k1", "k2", "--yes")).toContain("k2 is already removed");
   });
 
+  test("replace changes nothing for another host's serial, a bare number of hours, or a file with two serials", async () => {
+    const [host, other] = await Promise.all(["e1", "e2"].map((hostname) => lab.joinedHost({ hostname })));
+    await host.write({ "two.csv": `Hostname,Serial,New Serial\ne1,${host.serial},NEWE1\n` });
+    const from = `--from=${join(host.root, "two.csv")}`;
+    for (const [flags, cause] of [
+      [["e1", `--serial=${other.serial}`], "belongs to the Host e2"],
+      [["e1", "--expires=72"], "with its unit"],
+      [[from], "--column 'serial=New Serial'"],
+    ] as const) {
+      expect((await lab.cli("replace", ...flags, "--force", "--yes")).stderr).toContain(cause);
+    }
+    expect((await lab.hostObject("e1")).spec.replacement).toBeUndefined();
+    expect(await cli("replace", from, "--column=serial=New Serial", "--force", "--dry-run")).toContain("serial NEWE1");
+  });
+
   test("remove gets past the Machine API's finalizer, and says which other one holds a Machine", async () => {
     const host = await lab.joinedHost({ hostname: "c4" });
     await lab.joinedHost({ hostname: "c5" });

@@ -66,6 +66,6 @@ test("the walk-through goes from an empty directory to a replaced host", { timeo
   expect(printed["rollcall history w02"]).toMatch(/Admitted[^]*Replace[^]*Admitted/);
   const fingerprint = await spare.host.fingerprint();
   expect(await lab.hostObject("w02")).toMatchObject({ status: { phase: "Joined", keyFingerprint: fingerprint } });
-  expect(await readFile(join(dir, "hosts.csv"), "utf8")).toMatch(/^w02,.*CZ2041WXYZ/m);
+  expect(await readFile(join(dir, "hosts.csv"), "utf8")).toMatch(/^w02,CZ2041WXYZ,/m);
   expect(await readFile(join(dir, "backup.yaml"), "utf8")).toContain(fingerprint);
 });

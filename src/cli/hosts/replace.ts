@@ -3,6 +3,7 @@ import { parseSerial } from "../../api/hardware.ts";
 import { InputError } from "../../api/input-error.ts";
 import { REPLACEMENT_WINDOW } from "../../operations/defaults.ts";
 import { replacement } from "../../operations/replace.ts";
+import { shellWord } from "../../text/shell-word.ts";
 import { jumpOption, type JumpOptions } from "../power/options.ts";
 import { command } from "../ui/command.ts";
 import { draining, type DrainOptions, withDrainOptions } from "../ui/drain-options.ts";
@@ -18,8 +19,13 @@ interface ReplaceOptions extends InventoryOptions, DrainOptions, JumpOptions {
   readonly force?: boolean;
 }
 
+/** Such as "New Serial" or "S/N (spare)", beside a column that has the old ones. */
+const NEW_SERIAL = /^(?=.*(new|replacement|spare))(?=.*(serial|s\/?n\b|tag))/i;
+
 export function replaceCommand(): Command {
-  const expires = new Option("--expires <duration>", "how long the new host has to ask to join").argParser(durationMs);
+  const expires = new Option("--expires <duration>", "how long the new host has to ask to join").argParser(
+    durationWithUnit,
+  );
   const replace = command("replace [names...]", "Retire a host, and let a reimaged or new one take its name", [
     "rollcall replace w07",
     "rollcall replace w07 --serial CZ2041WXYZ --expires 72h",
@@ -37,6 +43,12 @@ export function replaceCommand(): Command {
     .option("--power-off", "first force the old hardware off through its BMC, and check that it is off")
     .addOption(jumpOption());
   return withHostSelection(withDrainOptions(withInventoryOptions(replace))).action(run);
+}
+
+/** Other flags take a bare number for seconds. Here it would be meant as hours, and the spare would come too late. */
+function durationWithUnit(text: string): number {
+  if (/\d$/.test(text)) throw new InvalidArgumentError("Expected a duration with its unit, such as 72h or 3d.");
+  return durationMs(text);
 }
 
 function serial(text: string): string {
@@ -59,7 +71,14 @@ async function run(names: string[], options: ReplaceOptions, running: Command): 
 }
 
 async function readDelivery(file: string, options: InventoryOptions): Promise<Map<string, string>> {
-  const entries = await (await import("../ui/inventory-file.ts")).loadInventory(file, options);
+  const { chosenColumns, readInventoryFile } = await import("../ui/inventory-file.ts");
+  const { entries, reading } = await readInventoryFile(file, options);
+  const likelier = reading.ignored.find((heading) => NEW_SERIAL.test(heading));
+  if (likelier !== undefined && !chosenColumns(options.column ?? []).has("serial")) {
+    throw new InputError(
+      `${file} has the column "${likelier}", so nothing was changed. If that holds the new serials, pass --column ${shellWord(`serial=${likelier}`)}`,
+    );
+  }
   const lacking = entries.filter(({ host }) => host.spec?.match?.serial === undefined);
   if (lacking.length > 0 || entries.length === 0) {
     const problems = lacking.map(({ place, host }) => `${place}: ${host.metadata.name} has no serial`);

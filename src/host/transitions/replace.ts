@@ -39,6 +39,8 @@ export interface ReplacementRequest extends Author {
   readonly force: boolean | undefined;
   readonly admitBy: readonly Proof[];
   readonly tpmMode: TpmMode;
+  /** Another Host whose hardware has that serial. */
+  readonly serialHolder?: string | undefined;
   /** The hosts that are asking for the name. */
   readonly asking?: readonly Applicant[];
   /** The stock approver takes a client CSR only soon after its Machine was made. */
@@ -56,6 +58,12 @@ export function planReplacement(target: Target, request: ReplacementRequest): Tr
   const usual = pinOf(stateOf(target)) ? (listedMatch(target).serial ?? identity.serial) : expected.serial;
   const serial = request.serial ?? usual;
   const oldSerial = identity.serial ?? expected.serial;
+  // Blades may share the serial that they have.
+  if (request.serialHolder !== undefined && serial !== oldSerial) {
+    return refused(
+      `the serial ${serial} belongs to the Host ${request.serialHolder}: check it, or remove that host first`,
+    );
+  }
   const oldBoard =
     serial === oldSerial ? {} : { serial: oldSerial, uuid: identity.uuid ?? expected.uuid, mac: expected.mac };
   const { oldTpm, ...byTpm } = tpmOfReplacement(target, serial === oldSerial, request.tpmMode);
@@ -112,6 +120,7 @@ export function planReplacement(target: Target, request: ReplacementRequest): Tr
     ? `wait for "rollcall approve ${name}" or a new secret from "rollcall ignition ${name}", since the serial proves nothing`
     : `wait for "rollcall approve ${name}", since nothing in admitBy identifies the new host`;
   const steps = [
+    host === undefined ? `create Host ${name}` : undefined,
     ...(oldName === undefined ? [] : cutOffSteps(oldName)),
     node && `delete Node ${node.metadata.name}`,
     machine && (remade ? `delete Machine ${name} and make it anew` : `empty the status of Machine ${name}`),
@@ -135,6 +144,9 @@ export function planReplacement(target: Target, request: ReplacementRequest): Tr
       ...etcdNotes(target),
       ...(isBlocked(stateOf(target)) ? [`${name} stays blocked until "rollcall block ${name} --undo".`] : []),
       ...(request.serial === undefined ? serialDoubts(name, identity.serial, serial) : []),
+      ...(returning.length > 0
+        ? [`The serial ${serial} was retired from ${name} before, and this lets it back in.`]
+        : []),
     ],
   };
 }
