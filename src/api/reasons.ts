@@ -115,6 +115,11 @@ export const REASONS = {
     "The Host is blocked, its Node is deleted, and its kubelet may write nothing.",
     "rollcall block NAME --undo",
   ),
+  AwaitingCutOff: entry(
+    "admission",
+    "The Host is blocked, and the controller has not yet confirmed that its kubelet may write nothing.",
+    "rollcall doctor",
+  ),
   NotCutOff: entry(
     "admission",
     "The controller could not add a node's name to the admission policy rollcall-revoked, so that node can still write.",

@@ -44,11 +44,11 @@ export function explainAdmission(seen: AdmissionCase): Finding[] {
     ? passed("request", `last checked in at about ${host?.status?.lastCheckIn ?? pin.admittedAt}`)
     : undefined;
 
-  const block = blockOf(state);
+  const block = blockOf(seen);
   if (block !== undefined)
     return [
       heard ?? passed("request", "not checked, because the host is blocked"),
-      blocked("admission", block, "rollcall block NAME --undo"),
+      blocked("admission", block, block.reason === "Blocked" ? "rollcall block NAME --undo" : undefined),
     ];
   const contest = contestOf(state);
   if (contest !== undefined && heard !== undefined) {

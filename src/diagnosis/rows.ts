@@ -46,7 +46,7 @@ function rowOf(host: Host, request: JoinRequest | undefined): HostRow {
   // A decision shows at once, before the controller has brought the status up to date.
   const state = stateOf({ host });
   const { reason, message } =
-    contestOf(state) ?? blockOf(state) ?? (pinOf(state) && own) ?? cause(request) ?? own ?? {};
+    contestOf(state) ?? blockOf({ host }) ?? (pinOf(state) && own) ?? cause(request) ?? own ?? {};
   return { name, state: phaseOf(state), host, request, reason, message };
 }
 

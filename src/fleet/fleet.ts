@@ -61,6 +61,8 @@ export interface Fleet extends Metal3View {
   controlPlaneHosts(): readonly Host[];
   /** The node names that were retired or cut off at some time. */
   namesEverCutOff(): readonly string[];
+  /** Whether the admission policy refuses every write by this node name. */
+  isRevoked(nodeName: string): boolean;
   /** The names of all Hosts and Nodes, and those that Machines hold. Unlike the others, this walks the whole fleet. */
   knownNames(): readonly string[];
 }

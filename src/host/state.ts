@@ -1,5 +1,6 @@
 /** Where a host is in its life cycle. Everything else asks here, and reads none of the fields that decide it. */
 import { isDeepStrictEqual } from "node:util";
+import { CONDITIONS, findCondition } from "../api/conditions.ts";
 import type { Approval, CutOff, Host, Phase, Pin, Replacement } from "../api/host.ts";
 import { AGENT_ANNOTATIONS, ANNOTATIONS } from "../api/names.ts";
 import type { Machine, Node } from "../api/objects.ts";
@@ -184,11 +185,21 @@ export function cutOffOf(state: HostState): CutOff | undefined {
   return "cutOff" in state ? state.cutOff : undefined;
 }
 
-/** The block as an operator is shown it. The host itself is only ever told `Blocked`. */
-export function blockOf(state: HostState): Refusal | undefined {
+/**
+ * The block as an operator is shown it. The host itself is only ever told `Blocked`. Only the controller can tell
+ * whether the admission policy refuses the node's writes, so everyone else goes by its last word in the Host's status.
+ */
+export function blockOf(records: HostRecords, isInForce = wasSeenCutOff(records.host)): Refusal | undefined {
+  const state = stateOf(records);
   if (!isBlocked(state)) return undefined;
   const cutOff = cutOffOf(state);
-  return cutOff
+  if (cutOff === undefined) return refuse("Blocked", "this host is blocked");
+  return isInForce
     ? refuse("CutOff", `this host is blocked, and cut off since ${cutOff.at}`)
-    : refuse("Blocked", "this host is blocked");
+    : refuse("AwaitingCutOff", `this host is blocked, but its node ${cutOff.nodeName} may still be able to write`);
+}
+
+function wasSeenCutOff(host: Host | undefined): boolean {
+  const joined = findCondition(host, CONDITIONS.joined);
+  return joined?.reason === "CutOff" && joined.observedGeneration === host?.metadata.generation;
 }

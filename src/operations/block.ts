@@ -38,6 +38,9 @@ export function unblock(): Operation {
   return {
     verb: "unblock",
     plan: planUnblock,
-    report: (_, { name }) => [`Recorded that ${name} is unblocked. Follow it with: rollcall wait ${name}`],
+    report: (_, { name }, { notes }) => [
+      `Recorded that ${name} is unblocked. Follow it with: rollcall wait ${name}`,
+      ...notes,
+    ],
   };
 }

@@ -12,7 +12,7 @@ import { recordToShow } from "../host/claims.ts";
 import { contestOf } from "../host/contest.ts";
 import { awaitedTpm } from "../host/proofs.ts";
 import { checkStaleNode } from "../host/stale-node.ts";
-import { blockOf, hasExpired, openReplacement, phaseOf, pinOf, stateOf, type Target } from "../host/state.ts";
+import { blockOf, cutOffOf, hasExpired, openReplacement, phaseOf, pinOf, stateOf, type Target } from "../host/state.ts";
 import { judgeCsr, type ReadCsr } from "./csr/approve.ts";
 import { labelRefusal } from "./node/labels.ts";
 import { planNode } from "./node/node-plan.ts";
@@ -40,7 +40,7 @@ export function planHostStatus(host: Host, surroundings: Surroundings): HostStat
   const facts = isPinned ? { ...host.status, ...observe(host, machine, fleet) } : {};
 
   const missing = isPinned ? missingAfterPin(host, facts, machine, surroundings) : missingPin(records, surroundings);
-  const blocker = blockOf(state) ?? missing;
+  const blocker = blockOf(records, fleet.isRevoked(cutOffOf(state)?.nodeName ?? "")) ?? missing;
   const node = linkedNode(machine, fleet);
   const design = node && planNode(node, fleet)?.design;
   const contest = contestOf(state);

@@ -72,7 +72,8 @@ describe.each(["1.34", "1.30"])("on Kubernetes %s", (version: any) => {
     await lab.cutOff(network, "b1");
     await reads(kubelet, "b1-db", 403);
     expect(await host.register()).toMatchObject({ reason: "Blocked" });
-    expect(await cli("hosts")).toMatch(/^b1 +Blocked .* CutOff/m);
+    await eventually(async () => expect(await cli("hosts")).toMatch(/^b1 +Blocked .* CutOff/m));
+    expect(await cli("uninstall", "--dry-run")).toMatch(/can write to the cluster again.*\n +b1\n/);
     const { spec: whileBlocked } = await lab.hostObject("b1");
     expect([await lab.addresses("b1"), (await lab.machine("b1")).status.nodeRef.name]).toEqual([[], "b1"]);
 

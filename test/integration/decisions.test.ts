@@ -287,7 +287,9 @@ describe("commands", () => {
     await lab.controller.process.stop();
     const said = await cli("block", "c3");
     expect(await lab.admin.get(`${ACCOUNTS}/c3`)).toBeDefined();
+    const shown = [await cli("hosts"), (await lab.cli("explain", "c3")).stdout];
     await lab.startController();
+    for (const text of shown) expect(text).toContain("AwaitingCutOff");
     expect(said).toContain("Recorded the block of c3");
     expect(said).not.toMatch(/is revoked|Blocked c3/);
   });

@@ -61,7 +61,7 @@ export function hostEffectLines({ approved, cutOff, stillRunning }: HostEffects)
       approved.map(({ metadata }) => metadata.name),
     ),
     ...underHeading(
-      "These nodes were removed or replaced before, and their kubelets will now be cut off:",
+      "These nodes were blocked, removed or replaced before, and their kubelets will now be cut off:",
       cutOff.map((name) => (stillRunning.includes(name) ? `${name}, whose Node will be deleted` : name)),
     ),
   ];

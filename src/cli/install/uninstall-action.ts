@@ -2,9 +2,10 @@ import { BMC_NAMESPACE } from "../../api/bmc.ts";
 import { HISTORY } from "../../api/history.ts";
 import { HOSTS } from "../../api/host.ts";
 import { HOST_MACHINES, type MachineKind } from "../../api/machine-kind.ts";
-import { CONTROLLER_NAME, GROUP, hostRoleName } from "../../api/names.ts";
+import { CONTROLLER_NAME, GROUP, hostRoleName, POLICIES } from "../../api/names.ts";
 import { LEASES, ROLE_BINDINGS, ROLES } from "../../api/resources.ts";
 import { RETIREMENTS } from "../../api/retirement.ts";
+import { ADMISSION_POLICIES, readRevocations } from "../../api/revocation.ts";
 import { machineKindOf } from "../../fleet/live/machine-kind.ts";
 import { titleOf } from "../../install/manifests/manifest.ts";
 import { poolOf } from "../../install/plan/install-plan.ts";
@@ -12,7 +13,7 @@ import { earlierChoices } from "../../install/plan/upgrade.ts";
 import { ignoring } from "../../kube/api-error.ts";
 import type { Kube } from "../../kube/client.ts";
 import { inParallel } from "../../runtime/parallel.ts";
-import { counted } from "../../text/lists.ts";
+import { counted, underHeading } from "../../text/lists.ts";
 import { confirm, type ConfirmOptions } from "../ui/confirm.ts";
 import { print } from "../ui/terminal.ts";
 import { mergeDisruptionPolicy, rolloutPlan } from "./agent-rollout.ts";
@@ -31,6 +32,8 @@ export async function uninstall(kube: Kube, options: ConfirmOptions): Promise<vo
   const hosts = (await kube.withCachedLists().list(HOSTS).catch(ignoring(404))) ?? [];
   const machines = await machineKindOf(kube);
   const pools = installed.filter(({ kind }) => kind === "MachineConfig").map(poolOf);
+  const policy = await kube.get(ADMISSION_POLICIES, { name: POLICIES.revoked });
+  const { revoked, certificates } = readRevocations(policy);
   const plan = [
     ...installed.map((object) => `delete ${titleOf(object)}`),
     `This also deletes ${counted(hosts.length, "Host")} and the RollcallConfig. To save them first, run "rollcall inventory export".`,
@@ -40,6 +43,10 @@ export async function uninstall(kube: Kube, options: ConfirmOptions): Promise<vo
     ...(found.length > installed.length
       ? [`The Retirement records and the history stay, with their CRDs: ${KEPT_CRDS.join(", ")}.`]
       : []),
+    ...underHeading(
+      "These nodes are cut off, and their old kubelets can write to the cluster again. Power them off or wipe them first:",
+      [...revoked, ...Object.keys(certificates).map((name) => `the former ${name}`)],
+    ),
     ...poolRemovalPlan(installed),
     ...(await rolloutPlan(kube, pools)),
   ];

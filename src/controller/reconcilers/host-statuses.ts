@@ -37,6 +37,7 @@ export function reconcileHostStatuses(ctx: Context): void {
     const user = (after ?? before)?.spec.username;
     touchName(nameAfter(HOST_USER_PREFIX, user) ?? nameAfter(NODE_USER_PREFIX, user));
   });
+  caches.revocations.onChange(() => caches.hosts.find("kind", "cut off").forEach(touch));
   caches.onRetirement((name) => touch(fleet.host(name)));
   caches.onPlacementChange((name) => touch(fleet.host(name)));
   caches.onForeignChange(touchName);

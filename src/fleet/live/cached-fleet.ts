@@ -1,8 +1,9 @@
 import type { TrackedCsr } from "../../api/csr.ts";
 import type { Host, Placement } from "../../api/host.ts";
 import type { MachineKind } from "../../api/machine-kind.ts";
-import { CONFIG_NAME, HOSTS_NAMESPACE } from "../../api/names.ts";
+import { CONFIG_NAME, HOSTS_NAMESPACE, POLICIES } from "../../api/names.ts";
 import { addressesOfType, type Machine, type Node, type ServiceAccount } from "../../api/objects.ts";
+import { readRevocations } from "../../api/revocation.ts";
 import { cutOffNodeNames } from "../../host/cut-off.ts";
 import { checkMetal3 } from "../../host/metal3.ts";
 import { nodeNamesOf, ownNode } from "../../host/names.ts";
@@ -25,6 +26,7 @@ export class CachedFleet implements Fleet {
   readonly retirements: Retirements;
   readonly #caches: Caches;
   #policy: Policy | undefined;
+  #revoked: ReadonlySet<string> | undefined;
 
   constructor(caches: Caches) {
     this.#caches = caches;
@@ -34,6 +36,7 @@ export class CachedFleet implements Fleet {
       isRecorded: (name) => retirements.get(name) !== undefined,
     };
     caches.onPolicyChange(() => (this.#policy = undefined));
+    caches.revocations.onChange(() => (this.#revoked = undefined));
   }
 
   get policy(): Policy {
@@ -174,6 +177,11 @@ export class CachedFleet implements Fleet {
       ...machines.find("kind", "cut off").flatMap((machine) => cutOffNodeNames(undefined, machine)),
     ];
     return [...new Set(names)];
+  }
+
+  isRevoked(nodeName: string): boolean {
+    this.#revoked ??= new Set(readRevocations(this.#caches.revocations.get(POLICIES.revoked)).revoked);
+    return this.#revoked.has(nodeName);
   }
 
   knownNames(): string[] {

@@ -44,7 +44,8 @@ export function planBlock(target: Target, { id, keepRunning, force, now }: Block
     `Node ${node.metadata.name} keeps running. Kubernetes cannot revoke a kubelet certificate, and kubelet renews its own.`,
     `To cut it off, run: rollcall block ${name}`,
   ];
-  const detail = cutOff === undefined ? "refused every token and certificate" : `cut off ${cutOff.nodeName}`;
+  const detail =
+    cutOff === undefined ? "refused every token and certificate" : `ordered the cut-off of ${cutOff.nodeName}`;
   return {
     ok: true,
     writes: [decide(target, { blocked: true, cutOff }), record(target, "Blocked", detail)],
@@ -63,5 +64,9 @@ export function planUnblock(target: Target): Transition {
     record(target, "Unblocked", "let it in again"),
   ];
   const comingBack = cutOffOf(state) && "let its certificates write again, and have its agent restart kubelet";
-  return { ok: true, writes, steps: ["let it in again", ...(comingBack ? [comingBack] : [])], notes: [] };
+  const { node } = target;
+  const notes = node?.spec?.unschedulable
+    ? [`Its Node stays cordoned until "oc adm uncordon ${node.metadata.name}".`]
+    : [];
+  return { ok: true, writes, steps: ["let it in again", ...(comingBack ? [comingBack] : [])], notes };
 }
