@@ -139,7 +139,7 @@ export const REASONS = {
   AwaitingClaim: entry(
     "annotations",
     "The host is admitted, but its agent has not yet written its addresses into its Machine's annotations.",
-    RESTART_AGENT,
+    `${RESTART_AGENT}; after a rename, first set its new hostname`,
   ),
   InvalidClaim: entry("validation", "An annotation on the Machine is not a valid address or name.", EDIT_MACHINE),
   InvalidConfig: entry(

@@ -64,3 +64,12 @@ export function dated({ metadata, spec }: Retirement, now: Date): Retirement {
 export function isRetired(term: Term, retirements: Retirements | undefined): boolean {
   return (retirements?.find(term).length ?? 0) > 0;
 }
+
+/** The last removal or rename of a host of this name. */
+export function departureOf(host: string, retirements: Retirements): Retirement["spec"] | undefined {
+  const all = retirements.find(`host:${host}`).map(({ spec }) => spec);
+  return all
+    .filter(({ cause }) => cause === "Removed" || cause === "Renamed")
+    .toSorted((a, b) => (a.at ?? "").localeCompare(b.at ?? ""))
+    .at(-1);
+}

@@ -63,7 +63,8 @@ export function discoveredRows(discoveries: readonly Discovery[]): { rows: Cells
   for (const draft of drafts) uses.set(nameOf(draft), (uses.get(nameOf(draft)) ?? 0) + 1);
   const rows = drafts.map(({ row, hostName }) => {
     const name = row.name || (uses.get(hostName) === 1 ? hostName : undefined);
-    if (!name) warnings.push(`${row.bmc} reports no host name of its own: fill in the name`);
+    const cause = hostName ? `the host name ${hostName}, which another row has too` : "no host name of its own";
+    if (!name) warnings.push(`${row.bmc} reports ${cause}: fill in the name`);
     return { ...row, name };
   });
   return { rows, warnings };

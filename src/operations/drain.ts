@@ -15,18 +15,23 @@ const RETRY_EVERY_MS = 1000;
 export function drain(timeoutMs: number): Preparation {
   return {
     step: ({ node }) => node && `cordon Node ${node.metadata.name} and evict its pods, which lose their emptyDir data`,
+    obstacle: async (kube, { node }) => node && checkUnmanaged(kube.withCachedLists(), node),
     run: async (kube, { node }) => node && drainNode(kube, node, timeoutMs),
   };
 }
 
+async function checkUnmanaged(kube: Kube, { metadata: { name } }: Node): Promise<Error | undefined> {
+  const unmanaged = (await podsOn(kube, name)).filter((pod) => mustLeave(pod) && isRunning(pod) && !isManaged(pod));
+  if (unmanaged.length === 0) return undefined;
+  return new Error(
+    `cannot drain ${name}: no controller would start ${titlesOf(unmanaged)} again, so delete those pods first`,
+  );
+}
+
 async function drainNode(kube: Kube, node: Node, timeoutMs: number): Promise<void> {
   const { name } = node.metadata;
-  const unmanaged = (await podsOn(kube, name)).filter((pod) => mustLeave(pod) && isRunning(pod) && !isManaged(pod));
-  if (unmanaged.length > 0) {
-    throw new Error(
-      `cannot drain ${name}: no controller would start ${titlesOf(unmanaged)} again, so delete those pods first`,
-    );
-  }
+  const obstacle = await checkUnmanaged(kube, node);
+  if (obstacle !== undefined) throw obstacle;
   await kube.patch(NODES, { name }, { spec: { unschedulable: true } });
   // A pod that tolerates the cordon may come back under a new UID, and is then left alone.
   const first = new Set((await podsOn(kube, name)).filter(mustLeave).map(({ metadata }) => metadata.uid));

@@ -4,7 +4,7 @@
  */
 import pMap from "p-map";
 import { InputError } from "../api/input-error.ts";
-import { type Found, isKnown, lookUp, type LookUpOptions, neverHeardFrom } from "../diagnosis/read/look-up.ts";
+import { type Found, isKnown, lookUp, type LookUpOptions, unknownName } from "../diagnosis/read/look-up.ts";
 import type { Author, Plan, PowerWrite, Transition } from "../host/transitions/transition.ts";
 import type { Kube } from "../kube/client.ts";
 import { whoAmI } from "../kube/who-am-i.ts";
@@ -37,6 +37,8 @@ export interface Operation {
 export interface Preparation {
   /** As words that follow "will". With none, it is not run for this host. */
   step(found: Found): string | undefined;
+  /** Why it could not be run now, so that the plan says so. */
+  obstacle?(kube: Kube, found: Found): Promise<Error | undefined>;
   run(kube: Kube, found: Found): Promise<void>;
 }
 
@@ -63,7 +65,9 @@ export async function propose(
   const [found, by] = await Promise.all([lookUp(kube, names, naming), whoAmI(kube)]);
   const author = { by, now: kube.transport.serverNow() };
   await operation.gather?.(kube, found);
-  const planned = found.map((one) => ({ one, plan: planFor(one, operation, author) }));
+  const planned = await pMap(found, async (one) => ({ one, plan: await feasiblePlan(kube, one, operation, author) }), {
+    concurrency: CONCURRENCY,
+  });
   await operation.check?.(
     kube,
     planned.flatMap(({ one, plan }) => (hasWrites(plan) ? one : [])),
@@ -80,12 +84,21 @@ export async function propose(
   return { operation, author, items };
 }
 
+async function feasiblePlan(kube: Kube, found: Found, operation: Operation, author: Author): Promise<Plan | Error> {
+  const plan = planFor(found, operation, author);
+  for (const preparation of hasWrites(plan) ? (operation.preparations ?? []) : []) {
+    const obstacle = await preparation.obstacle?.(kube, found);
+    if (obstacle !== undefined) return obstacle;
+  }
+  return plan;
+}
+
 export function hasWrites(plan: Plan | Error): plan is Plan {
   return !(plan instanceof Error) && plan.writes.length > 0;
 }
 
 export function planFor(found: Found, operation: Operation, author: Author): Plan | Error {
-  if (!isKnown(found) && !operation.takesUnknown) return neverHeardFrom(found.name);
+  if (!isKnown(found) && !operation.takesUnknown) return unknownName(found);
   try {
     const transition = operation.plan(found, author);
     if (!transition.ok) return new Error(transition.problem);

@@ -1,7 +1,7 @@
 import { eventAbout } from "../api/event.ts";
 import { HOSTS } from "../api/host.ts";
 import { EVENTS } from "../api/resources.ts";
-import { isKnown, neverHeardFrom } from "../diagnosis/read/look-up.ts";
+import { isKnown, unknownName } from "../diagnosis/read/look-up.ts";
 import { isRetired } from "../host/retirement.ts";
 import { planRemoval } from "../host/transitions/remove.ts";
 import { nothingToDo } from "../host/transitions/transition.ts";
@@ -25,7 +25,7 @@ export function removal({ force, preparations }: RemoveWishes): Operation {
     plan(found, author) {
       if (isKnown(found)) return planRemoval(found, { ...author, force });
       if (isRetired(`host:${found.name}`, found.retirements)) return nothingToDo(`${found.name} is already removed.`);
-      throw neverHeardFrom(found.name);
+      throw unknownName(found);
     },
     async report(kube, found, { writes }, author) {
       const { name, host, fleet } = found;

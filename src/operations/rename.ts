@@ -1,7 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { InputError } from "../api/input-error.ts";
-import { type Found, isKnown, lookUp, neverHeardFrom } from "../diagnosis/read/look-up.ts";
+import { type Found, isKnown, lookUp, unknownName } from "../diagnosis/read/look-up.ts";
 import { isUsableHostName } from "../host/names.ts";
+import { departureOf } from "../host/retirement.ts";
 import { openRenaming, planRename } from "../host/transitions/rename.ts";
 import { nothingToDo } from "../host/transitions/transition.ts";
 import type { Kube } from "../kube/client.ts";
@@ -36,9 +37,9 @@ export function renaming({ to, force, preparations }: RenameWishes): Operation {
         throw new InputError(`a node cannot be named ${to}`);
       }
       if (isKnown(found) || openRenaming(found, next)) return planRename(found, next, { ...author, id, force });
-      const wasRenamed = found.retirements.find(`host:${found.name}`).some(({ spec }) => spec.cause === "Renamed");
+      const wasRenamed = departureOf(found.name, found.retirements)?.cause === "Renamed";
       if (wasRenamed) return nothingToDo(`${found.name} is already renamed: see "rollcall history ${found.name}".`);
-      throw neverHeardFrom(found.name);
+      throw unknownName(found);
     },
     async report(kube, found, _, author) {
       return [

@@ -209,6 +209,12 @@ describe.each(["1.34", "1.30"])("on Kubernetes %s", (version: any) => {
         metadata: { name: "guard", labels: { app: "guard" } },
         spec: { ...template.spec, nodeName: "d1", automountServiceAccountToken: false },
       });
+      await runPod("d1-bare", "d1");
+      expect(await lab.cli("remove", "d1", "--drain", "--dry-run")).toMatchObject({
+        exitCode: 1,
+        stderr: expect.stringContaining("no controller would start default/d1-bare"),
+      });
+      await lab.admin.request("DELETE", `${PODS}/d1-bare`, { gracePeriodSeconds: 0 });
       const held = await lab.cli("remove", "d1", "--drain", "--drain-timeout=0s", "--yes");
       expect(held).toMatchObject({
         exitCode: 1,

@@ -301,6 +301,7 @@ describe("commands", () => {
     await hosts[0].write({ "delivery.csv": "Hostname;Serial Number\nK1;NEWK1\nk2;NEWK2\nk3;NEWK3\n" });
     const replace = ["replace", "--from", join(hosts[0].root, "delivery.csv"), "--yes"];
     for (const name of ["k1", "k3"]) await lab.markUnreachable(name);
+    expect((await lab.cli(...replace, "--dry-run")).exitCode).toBe(1);
     const first = await lab.cli(...replace);
     expect([first.exitCode, first.stderr]).toEqual([
       1,
@@ -317,6 +318,7 @@ describe("commands", () => {
     expect((await lab.cli("remove", "-l", "", "--yes")).exitCode).toBe(2);
     expect(await cli("remove", "-l", "rack=k", "--yes")).toMatch(/\[3\/3\] Removed k/);
     expect(await cli("remove", "k1", "k2", "--yes")).toContain("k2 is already removed");
+    expect((await lab.cli("explain", "k2")).stderr).toMatch(/k2 was removed at .*rollcall history k2/);
   });
 
   test("replace changes nothing for another host's serial, a bare number of hours, or a file with two serials", async () => {

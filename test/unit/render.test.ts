@@ -56,6 +56,16 @@ test("two directories get the same bytes, with LF endings and no secret, and pol
   expect(last("servicemonitor")).toBe(-1);
 });
 
+test("a listed address that the policy would refuse is named before day 1", async () => {
+  const { render } = await directory({
+    "hosts.csv": "name,serial,addresses\nw01,S1A,198.51.100.4\nw02,S2A,192.0.2.4\n",
+  });
+  const { stderr } = await render("--inventory=hosts.csv", "--machine-network=192.0.2.0/24");
+  expect(stderr.match(/\w+ will be refused its address.*/g)).toEqual([
+    "w01 will be refused its address: 198.51.100.4 is outside machineNetworks [192.0.2.0/24]",
+  ]);
+});
+
 const STATE_FILE = ".openshift_install_state.json";
 
 test.each([

@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { existsSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { dirname } from "node:path";
 import type { Command } from "commander";
 import { CONFIGS } from "../../api/config.ts";
 import { HOSTS } from "../../api/host.ts";
@@ -66,6 +67,8 @@ async function run(given: readonly string[], options: IgnitionOptions, running: 
   if (isBatch && (options.to !== undefined || typeof options.hostname === "string")) {
     throw new InputError("--to and a name after --hostname are for one host: leave them out for several");
   }
+  const folder = dirname(options.to ?? ".");
+  if (!existsSync(folder)) throw new InputError(`--to: the folder ${folder} does not exist`);
   const pointer = await readTextFile(options.from, MAX_CONFIG_BYTES);
   const configs = [...names].map((name) => configFor(name, pointer, options));
   const [due, kept] = [configs.filter((one) => !isKept(one, options)), configs.filter((one) => isKept(one, options))];

@@ -27,7 +27,7 @@ import { print, printLines, remark, warn } from "../ui/terminal.ts";
 import { ASSETS } from "./assets.ts";
 import type { InstallOptions } from "./install-options.ts";
 import { type InstallerDirectory, readInstallerDirectory } from "./installer-directory.ts";
-import { contentLines, nextSteps, siteWarnings } from "./render-report.ts";
+import { contentLines, nextSteps, refusedAddresses, siteWarnings } from "./render-report.ts";
 import { replaceRenderedFiles } from "./rendered-folder.ts";
 
 export interface RenderOptions extends InstallOptions, InventoryOptions {
@@ -100,7 +100,7 @@ export async function render(options: RenderOptions): Promise<void> {
   printLines(contentLines(stages, hosts.length, machines));
   if (removed.length > 0) print(`Removed ${counted(removed.length, "file")} of an earlier run`);
   warn(siteWarnings(dir, directory, config));
-  warn(neverAdmitted(entries, config.admitBy ?? []));
+  warn([...neverAdmitted(entries, config.admitBy ?? []), ...refusedAddresses(entries, config)]);
   if (!controllerOnly && !options.inventory) remark('With no --inventory, each new host waits for "rollcall approve".');
   printLines(nextSteps(dir, directory));
 }

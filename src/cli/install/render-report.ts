@@ -1,10 +1,15 @@
 /** What `render` says once it has written its files. */
 import type { ConfigSpec } from "../../api/config.ts";
 import { HOST_MACHINES, type MachineKind } from "../../api/machine-kind.ts";
+import { CONFIG_NAME } from "../../api/names.ts";
+import { policyFrom } from "../../fleet/policy.ts";
+import { checkExternalIP, checkInternalIP } from "../../fleet/rules.ts";
+import { listedAddresses } from "../../host/claims.ts";
 import { servesUnpacking } from "../../install/manifests/packed-hosts.ts";
 import type { Stage } from "../../install/plan/installation.ts";
 import { DEFAULT_MACHINE_NETWORK } from "../../install/site/install-config.ts";
 import { OWN_MACHINES_NOTE } from "../../install/site/machine-choice.ts";
+import type { Entry } from "../../inventory/inventory.ts";
 import { shellWord } from "../../text/shell-word.ts";
 import type { InstallerDirectory } from "./installer-directory.ts";
 
@@ -28,6 +33,17 @@ export function siteWarnings(
     ...(leftovers.length > 0 ? [whyStartAgain(dir, leftovers)] : []),
     ...(config.lockNodes && installConfig ? [LOCK_WARNING] : []),
   ];
+}
+
+/** One line for each listed address that the policy would refuse, which would keep its host from joining. */
+export function refusedAddresses(entries: readonly Entry[], spec: ConfigSpec): string[] {
+  const policy = policyFrom({ metadata: { name: CONFIG_NAME }, spec });
+  return entries.flatMap(({ place, host }) =>
+    listedAddresses(host).flatMap((address) => {
+      const refusal = checkExternalIP(address, policy) && checkInternalIP(address, policy);
+      return refusal ? `${place}: ${host.metadata.name} will be refused its address: ${refusal.message}` : [];
+    }),
+  );
 }
 
 const LOCK_WARNING =

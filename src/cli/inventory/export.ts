@@ -11,6 +11,7 @@ export async function exportInventory(kube: Kube, format: BackupFormat): Promise
   printLines(text.split("\n").slice(0, -1));
   const lacked = format === "csv" ? lackedByCsv(objects) : [];
   if (lacked.length > 0) warn([`CSV holds only Hosts, so this lacks ${lacked.join(", ")}: export YAML for a backup`]);
+  if (config === undefined) warn(["the cluster has no RollcallConfig, so this backup has no policy"]);
   const records = hosts.length + (format === "csv" ? 0 : retirements.length + history.length + pools.length + 1);
   if (hosts.length > MAX_INVENTORY_HOSTS || records > MAX_RECORDS || Buffer.byteLength(text) > MAX_INVENTORY_BYTES) {
     warn(['this backup is more than "rollcall inventory apply" reads at once: split it to restore it']);

@@ -1,14 +1,12 @@
 import { createInterface } from "node:readline";
 import { InputError } from "../../api/input-error.ts";
-import { readInputFile } from "../ui/input-file.ts";
+import { readTextFile } from "../ui/input-file.ts";
 
 const MAX_INPUT_BYTES = 1024 * 1024;
 
 /** It is trimmed as a Secret's is, so that the same file serves for both. */
 export async function readPassword(username: string, fromStdin: boolean | undefined): Promise<string> {
-  const typed = fromStdin
-    ? new TextDecoder().decode(await readInputFile("-", MAX_INPUT_BYTES))
-    : await prompt(username);
+  const typed = fromStdin ? await readTextFile("-", MAX_INPUT_BYTES) : await prompt(username);
   const password = typed.trim();
   // Each wrong password counts towards a lockout, so one that cannot be right is never sent.
   if (password === "") throw new InputError("the password is empty");

@@ -16,7 +16,10 @@ export function withConfirmOptions(command: Command): Command {
 export async function confirm(plan: readonly string[], { dryRun, yes }: ConfirmOptions): Promise<boolean> {
   printLines(plan);
   if (dryRun) return false;
-  if (yes || (await ask("Go ahead?"))) return true;
+  if (yes) return true;
+  // Nobody can agree to a plan that went into a file.
+  if (process.stdin.isTTY && !process.stdout.isTTY) for (const line of plan) remark(line);
+  if (await ask("Go ahead?")) return true;
   throw new Error("cancelled: nothing was changed");
 }
 

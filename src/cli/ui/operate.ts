@@ -7,7 +7,7 @@ import { tableOf } from "../../diagnosis/read/table.ts";
 import type { Plan } from "../../host/transitions/transition.ts";
 import type { Kube } from "../../kube/client.ts";
 import { carryOut } from "../../operations/carry-out.ts";
-import { describeProposal, hasWrites, type Operation, propose } from "../../operations/operation.ts";
+import { describeProposal, hasWrites, type Operation, type Proposal, propose } from "../../operations/operation.ts";
 import { describeError } from "../../runtime/text.ts";
 import { someOf } from "../../text/lists.ts";
 import { clusterOf } from "./command.ts";
@@ -69,7 +69,10 @@ export async function operate(
   const plans = items.flatMap(({ plan }) => (hasWrites(plan) ? plan : []));
   const needsNoQuestion =
     plans.every((plan) => operation.isRoutine?.(plan)) || (names.length === 1 && plans.every(isHarmless));
-  if ((options.dryRun || !needsNoQuestion) && !(await confirm(describeProposal(proposal), options))) return;
+  if ((options.dryRun || !needsNoQuestion) && !(await confirm(describeProposal(proposal), options))) {
+    const refused = items.flatMap(({ name, plan }) => (plan instanceof Error ? { name, error: plan } : []));
+    return throwIfAny(refused, proposal);
+  }
 
   let [written, done] = [0, 0];
   const progress = items.length > 1 && process.stdout.isTTY ? new LiveLines() : undefined;
@@ -82,7 +85,13 @@ export async function operate(
       else if (items.length > 1) remark(`${count}${result.name} failed: ${describeError(result.error)}`);
     },
   });
-  const failed = results.filter((result) => "error" in result);
+  throwIfAny(
+    results.filter((result) => "error" in result),
+    proposal,
+  );
+}
+
+function throwIfAny(failed: readonly { name: string; error: unknown }[], { operation, items }: Proposal): void {
   if (failed.length === 0) return;
   if (items.length === 1) throw failed[0]?.error;
   const who = someOf(failed.map(({ name }) => name));

@@ -12,6 +12,7 @@ import { Caches } from "../../fleet/live/caches.ts";
 import { machineKindOf } from "../../fleet/live/machine-kind.ts";
 import { acceptsName, hostNameForTyped, mayHaveName, nodeNamesOf, ownNode } from "../../host/names.ts";
 import { recordedPin } from "../../host/pin.ts";
+import { departureOf } from "../../host/retirement.ts";
 import type { Target } from "../../host/state.ts";
 import { ignoring } from "../../kube/api-error.ts";
 import type { Cache } from "../../kube/cache.ts";
@@ -55,14 +56,20 @@ export function isKnown({ host, machine, node, asking }: Found): boolean {
   return (host ?? machine ?? node ?? asking[0]) !== undefined;
 }
 
-export function neverHeardFrom(name: string): InputError {
-  return new InputError(`never heard from ${name}, and no Host lists it: check the name with "rollcall hosts"`);
+/** For a name that nothing has now. */
+export function unknownName({ name, retirements }: Found): InputError {
+  const { cause, at } = departureOf(name, retirements) ?? {};
+  return new InputError(
+    cause === undefined
+      ? `never heard from ${name}, and no Host lists it: check the name with "rollcall hosts"`
+      : `${name} was ${cause.toLowerCase()}${at ? ` at ${at}` : ""}: see "rollcall history ${name}"`,
+  );
 }
 
 /** One name, which is an error if nothing has it. */
 export async function lookUpKnown(kube: Kube, typed: string): Promise<Found> {
-  const [found] = await lookUp(kube, [typed]);
-  if (found === undefined || !isKnown(found)) throw neverHeardFrom(found?.name ?? typed);
+  const [found] = (await lookUp(kube, [typed])) as [Found];
+  if (!isKnown(found)) throw unknownName(found);
   return found;
 }
 

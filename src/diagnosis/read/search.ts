@@ -3,11 +3,12 @@ import { HOSTS } from "../../api/host.ts";
 import { InputError } from "../../api/input-error.ts";
 import { JOIN_REQUESTS } from "../../api/join-request.ts";
 import { NAMESPACE } from "../../api/names.ts";
+import { departureOf } from "../../host/retirement.ts";
 import type { Kube } from "../../kube/client.ts";
 import { parseDnsName } from "../../net/dns-name.ts";
 import { someOf } from "../../text/lists.ts";
 import { askingWith, type Hit, hostsWith } from "../search.ts";
-import { type Found, isKnown, lookUp, lookUpKnown } from "./look-up.ts";
+import { type Found, isKnown, lookUp, lookUpKnown, unknownName } from "./look-up.ts";
 import { RequestReader } from "./requests.ts";
 import { SummaryKube } from "./summary-kube.ts";
 
@@ -24,6 +25,7 @@ export async function search(kube: Kube, text: string): Promise<Found & { readon
   }
   const [hit, ...others] = hits;
   if (hit === undefined) {
+    if (named !== undefined && departureOf(named.name, named.retirements)) throw unknownName(named);
     const marks = cached instanceof SummaryKube && cached.isSummary ? "name, address" : "name, serial, address, MAC";
     throw new InputError(`never heard from ${text}, and no Host has it as its ${marks} or key: see "rollcall hosts"`);
   }
