@@ -1,7 +1,7 @@
 // Builds the bundles and the web page. Plain JavaScript, so that it runs on whichever Node installs the package.
 import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
-import { dirname, join } from "node:path";
+import { dirname, join, relative, sep } from "node:path";
 import { fileURLToPath } from "node:url";
 import esbuild from "esbuild";
 import { writeNotices } from "./notices.js";
@@ -89,17 +89,18 @@ const spreadsheetsApart = {
   },
 };
 
+const COMMON = {
+  absWorkingDir: root,
+  bundle: true,
+  minify: true,
+  metafile: true,
+  legalComments: "eof",
+  logLevel: "warning",
+};
+
 const metafiles = [];
 async function build(options) {
-  const { metafile } = await esbuild.build({
-    absWorkingDir: root,
-    bundle: true,
-    minify: true,
-    metafile: true,
-    legalComments: "eof",
-    logLevel: "warning",
-    ...options,
-  });
+  const { metafile } = await esbuild.build({ ...COMMON, ...options });
   metafiles.push(metafile);
 }
 
@@ -124,10 +125,29 @@ async function bundle(entry, name, { without, plugins = [], define, ...options }
   return read(`dist/${name}.js`);
 }
 
+/**
+ * esbuild drops the PatternFly components that the page does not use, but keeps their style sheets. A sheet is imported
+ * by the module that holds its class names, so nothing can use it once a trial build has dropped all of that module.
+ */
+async function withoutUnusedStyles(options) {
+  const trial = { ...options, loader: { ...options.loader, ".css": "empty" }, write: false };
+  const { inputs } = (await esbuild.build({ ...COMMON, ...trial })).metafile.outputs["dist/page/main.js"];
+  const isUsed = (file) => inputs[relative(root, file).replaceAll(sep, "/")]?.bytesInOutput > 0;
+  return {
+    name: "without-unused-styles",
+    setup(bundler) {
+      bundler.onResolve({ filter: /\.css$/ }, ({ importer }) =>
+        isUsed(importer) ? undefined : { path: "unused", namespace: "unused" },
+      );
+      bundler.onLoad({ filter: /./, namespace: "unused" }, () => ({ contents: "", loader: "empty" }));
+    },
+  };
+}
+
 /** What `rollcall ui` serves. Its content security policy allows no inline script, style, font or picture. */
 async function page() {
   rmSync(join(root, "dist/page"), { recursive: true, force: true });
-  await build({
+  const options = {
     entryPoints: ["main.tsx", "index.html", "logo.svg"].map((file) => `src/web/page/${file}`),
     outdir: "dist/page",
     format: "esm",
@@ -135,7 +155,8 @@ async function page() {
     loader: { ".html": "copy", ".svg": "copy", ".woff2": "file" },
     assetNames: "[name]",
     define: { "process.env.NODE_ENV": '"production"' },
-  });
+  };
+  await build({ ...options, plugins: [await withoutUnusedStyles(options)] });
 }
 
 function templates() {

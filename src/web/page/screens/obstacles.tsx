@@ -1,5 +1,5 @@
 /** What the page says when it has no fleet to show, or only an old one. */
-import { Alert, Bullseye, PageSection, Spinner } from "@patternfly/react-core";
+import { Alert, Bullseye, PageSection } from "@patternfly/react-core";
 import type { ReactNode } from "react";
 import { ApplyButton } from "../actions/buttons.tsx";
 import { type Fleet, useFleet } from "../data/feed.ts";
@@ -72,7 +72,8 @@ export function NoFleet(): ReactNode {
     <PageSection isFilled hasBodyWrapper={false}>
       <Bullseye>
         {obstacle === undefined ? (
-          <Notice isWhole title="Reading the fleet" icon={Spinner}>
+          // A spinner would be drawn many times a second, with the CPU that the first view is waiting for.
+          <Notice isWhole title="Reading the fleet" icon={ServerIcon}>
             This takes a moment.
           </Notice>
         ) : (
