@@ -3,7 +3,7 @@ import { LabBmc } from "../../lab/bmc/bmc.ts";
 import { createBmcSecret } from "../../lab/bmc/secrets.ts";
 import { HOSTS } from "../../lab/cluster/paths.ts";
 import { eventually } from "../../lab/support/eventually.ts";
-import { agree, button, expectAccessible, region, shows, site, tableNames, upload, visit } from "./site.ts";
+import { agree, button, call, expectAccessible, region, shows, site, tableNames, upload, visit } from "./site.ts";
 
 async function begin(action: string): Promise<void> {
   await button(/^Actions/).click();
@@ -14,8 +14,11 @@ async function begin(action: string): Promise<void> {
 async function expectPlanOf(...command: string[]): Promise<void> {
   const { stdout, exitCode } = await site.lab.cli(...command, "--dry-run");
   expect([exitCode, stdout]).toEqual([0, expect.stringContaining("Rollcall will:")]);
-  await eventually(async () => expect(await region("Plan").textContent()).toBe(stdout.trimEnd()));
+  const timeless = (plan: string) => plan.trimEnd().replace(/until \S+Z/, "until then");
+  await eventually(async () => expect(timeless(await region("Plan").textContent())).toBe(timeless(stdout)));
 }
+
+const PODS = "/api/v1/namespaces/default/pods";
 
 export function actions(): void {
   test("approve lets in the one of two rivals that was picked", async () => {
@@ -113,7 +116,57 @@ export function actions(): void {
     expect((await lab.hostObject("w2")).spec.role).toBe("APIServer");
   });
 
+  test("block and remove can drain first, and the power can be cut", async () => {
+    const steps = [
+      ["block", "w1", { drain: true }, "cordon Node w1"],
+      ["remove", "w2", { drain: true }, "cordon Node w2"],
+      ["powerOff", "w10", { force: true }, "cut the power of w10"],
+      ["powerCycle", "w10", { force: true }, /cut the power of w10.*switch w10 on/],
+    ] as const;
+    await site.lab.admin.patch(`${HOSTS}/w2`, { spec: { role: "Infra" } });
+    for (const [action, name, wishes, step] of steps) {
+      expect((await call("/api/plan", {}, { action, names: [name], wishes })).body).toMatch(step);
+    }
+  });
+
+  test("replace drains the Node and then cuts the power, but stops at a pod that would be lost", async () => {
+    const { lab, tab } = site;
+    const bmc = await LabBmc.start({ serial: "CZ0002", uuid: (await lab.hostObject("w2")).status.identity.uuid });
+    lab.onStop(() => bmc.stop());
+    const { address, certificateFingerprint } = bmc.spec;
+    await lab.admin.patch(`${HOSTS}/w2`, { spec: { bmc: { address, certificateFingerprint } } });
+    const spec = { nodeName: "w2", containers: [{ name: "c", image: "none" }], automountServiceAccountToken: false };
+    await lab.admin.create(PODS, { metadata: { name: "db" }, spec });
+    async function choose(): Promise<void> {
+      await begin("Replace");
+      for (const choice of ["Drain the Node first", "Force the old hardware off"]) await tab.getByLabel(choice).check();
+      await shows(region("Plan"), /cordon Node w2.*cut the power of w2/);
+    }
+    await visit("host?name=w2");
+    await choose();
+    await expectPlanOf("replace", "w2", "--drain", "--power-off");
+    await agree("Replace", "Not all of the plan was carried out", "no controller would start default/db again");
+    expect([bmc.resets, (await lab.node("w2")).spec.unschedulable]).toEqual([[], undefined]);
+
+    const { uid } = (await lab.node("w1")).metadata;
+    const ownerReferences = [{ apiVersion: "v1", kind: "Node", name: "w1", uid, controller: true }];
+    await lab.admin.patch(`${PODS}/db`, { metadata: { ownerReferences } });
+    await choose();
+    const dialog = tab.getByRole("dialog");
+    await button("Replace", dialog).click();
+    await eventually(async () => expect((await lab.admin.get(`${PODS}/db`)).metadata.deletionTimestamp).toBeDefined());
+    await tab.keyboard.press("Escape");
+    expect(await button("Cancel", dialog).isDisabled()).toBe(true);
+    expect([bmc.resets, (await lab.node("w2")).spec.unschedulable]).toEqual([[], true]);
+
+    await lab.admin.request("DELETE", `${PODS}/db`, { gracePeriodSeconds: 0 });
+    await shows(dialog, "The plan was carried out", "w2 is Off.", "replacement of w2");
+    expect(bmc.resets).toEqual(["ForceOff"]);
+    await button("Done", dialog).click();
+  });
+
   test("remove takes the host off the page", async () => {
+    await visit("racks");
     await site.tab.getByLabel("Select w10").check();
     await begin("Remove");
     await expectPlanOf("remove", "w10");

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { HOSTS, MACHINES } from "../../lab/cluster/paths.ts";
 import { hostPool, POOLS } from "../../lab/cluster/pools.ts";
 import { eventually } from "../../lab/support/eventually.ts";
-import { button, expectAccessible, heading, region, shows, site, tableNames, visit } from "./site.ts";
+import { button, expectAccessible, heading, region, shows, site, tableNames, visit, WINDOW } from "./site.ts";
 
 const MARKUP = '<img src=x onerror="alert(1)">';
 
@@ -188,6 +188,6 @@ export function screens(): void {
 
     await button("Switch to the light theme").click();
     expect(await background()).toBe(light);
-    await tab.setViewportSize({ width: 1440, height: 900 });
+    await tab.setViewportSize(WINDOW);
   });
 }

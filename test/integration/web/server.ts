@@ -1,22 +1,9 @@
-import { once } from "node:events";
 import { mkdtemp, readFile, writeFile } from "node:fs/promises";
-import { request } from "node:http";
 import { delimiter, join } from "node:path";
-import { text } from "node:stream/consumers";
 import { expect, test } from "vitest";
 import { bundle } from "../../lab/cluster/rollcall.ts";
 import { eventually } from "../../lab/support/eventually.ts";
-import { site, uiFor } from "./site.ts";
-
-/** Unlike `fetch`, this sends the Host header that it is given. It always goes to the page's own server. */
-async function call(path: string, headers: object = {}, body?: unknown) {
-  const authorization = `Bearer ${site.ui.token}`;
-  const options = { path, method: body === undefined ? "GET" : "POST", headers: { authorization, ...headers } };
-  const outgoing = request(site.ui.origin, { ...options, agent: false });
-  outgoing.end(typeof body === "object" ? JSON.stringify(body) : body);
-  const [response] = await once(outgoing, "response");
-  return { status: response.statusCode, headers: response.headers, body: await text(response) };
-}
+import { call, site, uiFor } from "./site.ts";
 
 const BLOCK = { action: "block", names: ["w1"], wishes: { keepRunning: true } };
 
@@ -49,7 +36,7 @@ export function server(): void {
     ] as const;
     for (const [path, body] of Object.entries(routes)) {
       for (const [status, headers] of refusals) {
-        expect(await call(path, headers, body), `${path} ${JSON.stringify(headers)}`).toMatchObject({ status });
+        expect.soft((await call(path, headers, body)).status, `${path} ${JSON.stringify(headers)}`).toBe(status);
       }
     }
     expect(await call("/", { host: `other.example.test:${port}` })).toMatchObject({ status: 403 });
@@ -69,9 +56,9 @@ export function server(): void {
   });
 
   test("nothing of the kubeconfig's credential is sent to the browser", async () => {
-    const feed = await fetch(`${site.ui.origin}/api/live`, { headers: { authorization: `Bearer ${site.ui.token}` } });
-    let sent = (await call("/api/host?name=w1")).body + (await call("/api/plan", {}, BLOCK)).body;
-    for await (const chunk of feed.body!) if ((sent += Buffer.from(chunk).toString()).endsWith("\n")) break;
+    const sent = (await Promise.all([call("/api/host?name=w1"), call("/api/plan", {}, BLOCK), call("/api/live")]))
+      .map(({ body }) => body)
+      .join();
     expect(sent).toContain('"user":"system:admin"');
     const kubeconfig = await readFile(site.lab.cluster.adminKubeconfig, "utf8");
     const blobs = kubeconfig.match(/[\w+/]{200,}/g) ?? [];

@@ -20,17 +20,26 @@ export async function startUi(kubeconfig: string, flags = ["--no-open"], options
   return { process, url, origin: origin!, token: token! };
 }
 
+const UNWANTED_FEATURES = [
+  // Each new window would load its address bar's menus as web pages, which costs more CPU than our page does.
+  ["WebUIOmniboxPopup", "WebUIOmniboxAimPopup", "PreloadTopChromeWebUI"],
+  // Chromium reads only the last such list, so this one repeats what we need of Playwright's.
+  ["DestroyProfileOnBrowserClose", "MediaRouter", "NetworkTimeServiceQuerying", "OptimizationHints", "PaintHolding"],
+].flat();
+
 export function startBrowser(): Promise<Browser> {
   const executablePath = findProgram("chromium");
   assert.ok(executablePath, "chromium is not on the PATH");
   // No name resolves, so neither the page nor the browser can reach anything but loopback.
   const args = ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"];
-  return chromium.launch({ executablePath, args });
+  return chromium.launch({ executablePath, args: [...args, `--disable-features=${UNWANTED_FEATURES.join()}`] });
 }
 
 export interface Tab extends Page {
   /** Uncaught errors, breaches of the content security policy, and requests to another server. */
   readonly faults: string[];
+  /** Leaves the page for that of another run of the command. */
+  open(ui: Ui, place: string): Promise<void>;
 }
 
 /** `place` is what follows the `#/` of the URL. */
@@ -43,9 +52,14 @@ export async function openTab(browser: Browser, ui: Ui, place = "", options: Bro
     "console",
     (message) => /Content.Security.Policy|Trusted/.test(message.text()) && faults.push(message.text()),
   );
-  page.on("request", (request) => request.url().startsWith(`${ui.origin}/`) || faults.push(request.url()));
-  await page.goto(`${ui.url}#/${place}`);
-  return Object.assign(page, { faults });
+  const origins = new Set<string>();
+  page.on("request", (request) => origins.has(new URL(request.url()).origin) || faults.push(request.url()));
+  const open = async ({ origin, url }: Ui, at: string) => {
+    origins.add(origin);
+    await page.goto(`${url}#/${at}`);
+  };
+  await open(ui, place);
+  return Object.assign(page, { faults, open });
 }
 
 export async function goTo(tab: Page, place: string): Promise<void> {
