@@ -7,7 +7,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { gzipSync } from "node:zlib";
 import { inParallel } from "../src/runtime/parallel.ts";
 import { linker } from "../test/lab/cluster/annotated.ts";
-import { MACHINES } from "../test/lab/cluster/paths.ts";
+import { HOSTS, MACHINES } from "../test/lab/cluster/paths.ts";
 import { bundle, type Rollcall } from "../test/lab/cluster/rollcall.ts";
 import { startNetwork } from "../test/lab/hosts/network.ts";
 import { RealHost } from "../test/lab/hosts/real-host.ts";
@@ -85,7 +85,7 @@ export async function benchAgent(): Promise<Figure[]> {
     await medianJoinMs(listed);
     const small = await medianJoinMs(listed);
     figures.push(figure("agent once, start to certificate, with 20 to 40 Machines", small, "ms"));
-    figures.push(...(await withVeths(lab)));
+    figures.push(await requestsOfOneJoin(lab), ...(await withVeths(lab)));
     for (const size of [1000, 5000]) {
       const { done } = await whenAll(lab.cluster, MACHINES, size - machines, ({ status }) => status?.addresses);
       await inParallel(range(size - machines, machines), (n) =>
@@ -97,6 +97,27 @@ export async function benchAgent(): Promise<Figure[]> {
     }
     return figures;
   });
+}
+
+/** From power-on to `Joined`, with kubelet's and the signer's requests. The controller's Lease and watches are no join's. */
+async function requestsOfOneJoin(lab: Rollcall): Promise<Figure> {
+  const totals: number[] = [];
+  for (const n of range(5)) {
+    const host = await lab.listedHost({ hostname: `alone${n}` });
+    await sleep(1000);
+    const { done } = await whenAll(lab.cluster, HOSTS, 1, ({ status }) => status?.phase === "Joined");
+    const counts = await requestsDuring(lab, async () => {
+      assert.equal((await host.register()).exitCode, 0);
+      await host.kubelet.register();
+      await host.kubelet.requestServingCertificate();
+      await done;
+      await sleep(500);
+    });
+    if (process.env.BENCH_VERBOSE) console.error(counts);
+    const ofJoin = Object.entries(counts).filter(([key]) => !/leases|^WATCH (?!machines|certificate)/.test(key));
+    totals.push(ofJoin.reduce((sum, [, count]) => sum + count, 0));
+  }
+  return figure("  API requests for a host that joins alone", median(totals), "");
 }
 
 async function withVeths(lab: Rollcall): Promise<Figure[]> {

@@ -1,16 +1,14 @@
 /** A large fleet that has joined: labels, restart, memory, the commands, the web page, and one more join. */
-import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
-import { writeFile } from "node:fs/promises";
-import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { inParallel } from "../src/runtime/parallel.ts";
 import { linker } from "../test/lab/cluster/annotated.ts";
 import { HOSTS, MACHINES, NODES } from "../test/lab/cluster/paths.ts";
 import type { Rollcall } from "../test/lab/cluster/rollcall.ts";
 import { StandInKubelet } from "../test/lab/stand-ins/kubelet.ts";
-import { medianJoinMs } from "./agent.ts";
+import { joinMs } from "./agent.ts";
 import { createAccount } from "./bare-join.ts";
+import { commands, rackCommands, roleOf } from "./commands.ts";
 import {
   addressOf,
   type Figure,
@@ -32,9 +30,9 @@ import { measureWeb } from "./web.ts";
 const SIZE = 5000;
 const FEW = 5;
 const LABELLED = 1000;
+const JOINS = 21;
 const CHURN_EVERY_MS = 20;
 
-const roleOf = (n: number) => (n === 0 ? "ControlPlane" : "Worker");
 const digest = (text: string) => createHash("sha256").update(text).digest("base64").replace(/=$/, "");
 const SSH_KEYS = (n: number) => [
   `ssh-ed25519 ${digest(`${n}`).repeat(2)}`,
@@ -115,9 +113,23 @@ export async function benchSettled(churnMinutes: number): Promise<Figure[]> {
       ...(await viewerFigures(lab, SIZE)),
       ...(await churn(lab, churnMinutes)),
     );
-    let newcomers = 0;
-    const joinMs = await medianJoinMs(() => lab.listedHost({ hostname: `new${newcomers++}` }));
-    return [...figures, figure(`agent once, start to certificate, with ${SIZE} joined hosts`, joinMs, "ms")];
+    return [...figures, ...(await oneMoreJoin(lab)), ...(await rackCommands(lab, SIZE))];
+  });
+}
+
+/** A second, small cluster gives the time to compare with. The two take turns, so both meet the same noise. */
+function oneMoreJoin(large: Rollcall): Promise<Figure[]> {
+  return inLab({}, async (small) => {
+    const times = new Map([small, large].map((lab) => [lab, [] as number[]]));
+    for (const n of range(2 * JOINS)) {
+      for (const [lab, all] of times) all.push(await joinMs(await lab.listedHost({ hostname: `new${n}` })));
+    }
+    // The first half warms both up, and gives the small cluster its hosts.
+    const [few, many] = [...times.values()].map((all) => median(all.slice(JOINS))) as [number, number];
+    return [
+      figure(`agent once, start to certificate, among ${JOINS} to ${2 * JOINS} hosts`, few, "ms"),
+      figure(`  among ${SIZE} joined hosts, over that`, many / few, "x"),
+    ];
   });
 }
 
@@ -178,57 +190,6 @@ async function restart(lab: Rollcall): Promise<Figure[]> {
 async function readInPages(lab: Rollcall, path: string, token = ""): Promise<void> {
   const { metadata } = await lab.admin.get(`${path}?limit=500&continue=${encodeURIComponent(token)}`);
   if (metadata.continue) await readInPages(lab, path, metadata.continue);
-}
-
-async function commands(lab: Rollcall, size: number): Promise<Figure[]> {
-  const inventory = join(lab.cluster.dir, "hosts.csv");
-  await writeFile(
-    inventory,
-    ["name,serial,role,rack", ...range(size).map((n) => `h${n},SN${n},${roleOf(n)},r${n >> 5}`)].join("\n"),
-  );
-  const addressed = join(lab.cluster.dir, "addressed.csv");
-  await writeFile(
-    addressed,
-    ["name,serial,role,addresses", ...range(size).map((n) => `h${n},SN${n},${roleOf(n)},${addressOf(n)}`)].join("\n"),
-  );
-  const lines = [
-    "hosts",
-    "hosts -o json",
-    "hosts -o wide",
-    "hosts -o csv",
-    "explain h4",
-    "explain SN4",
-    "rename h4 renamed --force --dry-run",
-    "doctor",
-    "wait",
-    "approve h4",
-    "block h4 --undo",
-    "ssh-config",
-    "haproxy-config",
-    "haproxy-config --inventory ADDRESSED",
-    "replace h4 --force --dry-run",
-    "remove h4 --force --dry-run",
-    "recover --dry-run",
-    "install --dry-run",
-    "uninstall --dry-run",
-    "inventory check FILE",
-    "inventory apply FILE --dry-run",
-    "inventory export",
-    "render --dir DIR --inventory FILE",
-  ];
-  const figures: Figure[] = [];
-  for (const line of lines) {
-    const args = line
-      .split(" ")
-      .map((word) => ({ FILE: inventory, ADDRESSED: addressed, DIR: lab.cluster.dir })[word] ?? word);
-    async function run(): Promise<void> {
-      const { exitCode, stdout, stderr } = await lab.cli(...args);
-      assert.equal(exitCode, 0, `${line}: ${stderr}${stdout.slice(-2000)}`);
-    }
-    const times = await inParallel(range(3), () => millisecondsOf(run), 1);
-    figures.push(figure(`With ${size} hosts: rollcall ${line}`, median(times) / 1000, "s"));
-  }
-  return figures;
 }
 
 /** Fifty changes a second: heartbeats, new addresses and edited labels, in turn. */
