@@ -2,6 +2,7 @@
 import { InputError } from "../../api/input-error.ts";
 import { clusterScoped, NODES } from "../../api/resources.ts";
 import { releaseOf } from "../../diagnosis/read/release.ts";
+import { tableOf } from "../../diagnosis/read/table.ts";
 import { rebootsLayeredPools } from "../../install/manifests/abilities.ts";
 import {
   type MachineConfiguration,
@@ -83,10 +84,12 @@ async function nodeCounts(kube: Kube, roles: readonly string[]): Promise<Map<str
     return new Map(
       poolsReached(pools, roles).map(({ metadata, status }) => [metadata.name, status?.machineCount ?? 0]),
     );
+  const labelOf = (role: string) => `node-role.kubernetes.io/${role}`;
   const counts = new Map<string, number>();
-  for (const { metadata } of await kube.list(NODES)) {
-    const role = roles.find((each) => `node-role.kubernetes.io/${each}` in (metadata.labels ?? {}));
-    if (role !== undefined) counts.set(role, (counts.get(role) ?? 0) + 1);
+  for (const [index, role] of roles.entries()) {
+    // A Node with several of the roles counts for the first.
+    const selector = [labelOf(role), ...roles.slice(0, index).map((earlier) => `!${labelOf(earlier)}`)].join();
+    counts.set(role, (await tableOf(kube, NODES, selector)).length);
   }
   return counts;
 }

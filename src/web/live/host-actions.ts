@@ -59,7 +59,7 @@ export async function offerAction(
   jump: string | undefined,
 ): Promise<Offer> {
   if (names.length > 1 && (wishes.fingerprint ?? wishes.serial) !== undefined) {
-    throw new InputError("a fingerprint or a serial is one host's: select one host");
+    throw new InputError("a fingerprint or a serial applies to a single host: select one host");
   }
   const serial = wishes.serial === undefined ? undefined : parseSerial(wishes.serial);
   if (serial === undefined && wishes.serial !== undefined) {

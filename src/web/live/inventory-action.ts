@@ -14,7 +14,8 @@ import type { Offer } from "./plans.ts";
 export async function offerInventory(kube: Kube, bytes: Buffer, file: string): Promise<Offer> {
   const inventory = await readInventory(bytes, file);
   const plan = await readPlan(kube, inventory);
-  if (plan.problems.length > 0) throw new InputError("other Hosts have identities that the file gives", plan.problems);
+  if (plan.problems.length > 0)
+    throw new InputError("the file gives serials or other identities that belong to other Hosts", plan.problems);
 
   async function apply(): Promise<Report> {
     const present = await readPlan(kube, inventory);
