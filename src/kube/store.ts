@@ -38,8 +38,10 @@ export class Store<T extends Stored, I extends string = never> {
   }
 
   find(index: I, term: string): T[] {
-    const keys = this.#indexes.get(index)?.keys.get(term) ?? [];
-    return (typeof keys === "string" ? [keys] : [...keys]).flatMap((key) => this.#objects.get(key) ?? []);
+    const keys = this.#indexes.get(index)?.keys.get(term);
+    if (keys === undefined) return [];
+    const objectOf = (key: string) => this.#objects.get(key) as T;
+    return typeof keys === "string" ? [objectOf(keys)] : Array.from(keys, objectOf);
   }
 
   onChange(listener: Listener<T>): void {

@@ -70,11 +70,12 @@ export class WorkQueue {
     this.#failures.delete(key);
   }
 
-  // Work starts in a microtask, so that no reconciler runs while a cache is still telling its listeners.
+  // Work starts in the next turn of the event loop. So no reconciler runs while a cache is still telling its listeners,
+  // and thousands of keys that need no write cannot keep a join or a probe waiting.
   #schedule(): void {
     if (this.#scheduled) return;
     this.#scheduled = true;
-    queueMicrotask(() => {
+    setImmediate(() => {
       this.#scheduled = false;
       for (const key of this.#waiting) {
         if (this.#paused || this.#running.size >= this.#options.concurrency) return;

@@ -20,8 +20,10 @@ export interface ControllerOptions {
 export const POD_LABELS = { "app.kubernetes.io/name": "rollcall", "app.kubernetes.io/component": "controller" };
 export const METRICS_PORT = { name: "metrics", containerPort: 8080 };
 export const HOST_POOLS_FLAG = "--host-pools";
-/** On a machine with memory to spare, V8 would let the heap grow to four times what is in use. This sets no limit. */
-export const NODE_FLAGS = ["--optimize-for-size"];
+/** On a machine with memory to spare, V8 would let the heap grow to four times what is in use. These set no limit. */
+export const NODE_FLAGS = ["--max-semi-space-size=4", "--heap-growing-percent=20"];
+/** glibc would keep a pool of freed memory for each of V8's threads. */
+export const NODE_ENVIRONMENT = { MALLOC_ARENA_MAX: "1" };
 const OWN_MACHINES_FLAG = `--machine-kind=${HOST_MACHINES.kind}`;
 const HEALTH_PORT = { name: "health", containerPort: 8081 };
 const BUNDLE = { folder: "/opt/rollcall", file: "controller.js" };
@@ -107,6 +109,7 @@ function container({ image, observeOnly, hostPools, machines }: ControllerOption
     // The default for a tag would make every restart depend on the registry.
     imagePullPolicy: "IfNotPresent",
     command: ["node", ...NODE_FLAGS, `${BUNDLE.folder}/${BUNDLE.file}`],
+    env: Object.entries(NODE_ENVIRONMENT).map(([name, value]) => ({ name, value })),
     args: [
       `--metrics-bind-address=:${METRICS_PORT.containerPort}`,
       `--health-probe-bind-address=:${HEALTH_PORT.containerPort}`,

@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { mkdtemp } from "node:fs/promises";
 import { join } from "node:path";
-import { NODE_FLAGS } from "../../../src/install/manifests/controller.ts";
+import { NODE_ENVIRONMENT, NODE_FLAGS } from "../../../src/install/manifests/controller.ts";
 import { firstLabel } from "../../../src/net/dns-name.ts";
 import { type HostOptions, LabHost } from "../hosts/rollcall-host.ts";
 import { condaTool, OLDEST_NODE } from "../support/binaries.ts";
@@ -108,7 +108,7 @@ export class Rollcall {
         ...(this.machines.kind === "Machine" ? [] : [`--machine-kind=${this.machines.kind}`]),
         ...flags,
       ],
-      { env },
+      { env: { ...NODE_ENVIRONMENT, ...env } },
     );
     this.onStop(() => child.stop("SIGKILL"));
     const controller: RunningController = {
