@@ -156,11 +156,11 @@ export function proofsFor(records: HostRecords, admitBy: readonly Proof[]): Proo
   return proofsIn(match, admitBy).filter((proof) => proof !== "Serial" || !isPublic);
 }
 
-/** What `spec.match` should say now: where the board that it lists is retired, it has the pinned host's own. */
+/** What `spec.match` should say now: where the board that it lists is retired, it has the one that the host has shown. */
 export function currentMatch(records: HostRecords): Match | undefined {
-  const match = records.host?.spec?.match;
-  if (match === undefined || pinOf(stateOf(records)) === undefined) return match;
-  const [listed, valid, shown] = [canonicalMatch(match), listedMatch(records), identityOf(records)];
+  const [match, shown] = [records.host?.spec?.match, identityOf(records)];
+  if (match === undefined || (shown.serial ?? shown.uuid) === undefined) return match;
+  const [listed, valid] = [canonicalMatch(match), listedMatch(records)];
   const outdated = (["serial", "uuid", "mac"] as const).filter((field) => listed[field] !== valid[field]);
   return { ...match, ...Object.fromEntries(outdated.map((field) => [field, shown[field]])) };
 }
