@@ -267,7 +267,9 @@ describe.skipIf(lacks(...NEEDS))("with a real kubelet, HAProxy and jump host", (
     }
     await untilMembers(lab, pool, "B");
     await eventually(async () => expect(await served()).toBe("b"));
-    expect([bmc.resets, bmcs.b!.resets]).toEqual([Array(4).fill("ForceOff"), []]);
+    // Each of the last four leaders sends one, and one more if it tries again before it is killed.
+    expect(bmc.resets.length).toBeGreaterThanOrEqual(4);
+    expect([new Set(bmc.resets), bmcs.b!.resets]).toEqual([new Set(["ForceOff"]), []]);
     expect((await lab.cli("history", "a")).stdout).toMatch(/PowerOff.*rollcall:controller.*fence it for the pool edge/);
 
     // From here the BMC answers only on the jump host's own loopback.

@@ -213,7 +213,7 @@ describe("on OpenShift", () => {
     await lab.admin.request("PATCH", `${deploymentIn("rollcall")}?fieldManager=someone`, edit, { contentType });
     await lab.admin.delete(`${POLICIES}/rollcall-nodes`);
     await lab.admin.patch(CONFIGURATION, { spec: { nodeDisruptionPolicy: { units: [] } } });
-    const addition = 'spec.template.spec.containers[{"name":"controller"}].env, set by someone, stays';
+    const addition = 'spec.template.spec.containers[{"name":"controller"}].env[{"name":"DEBUG"}], set by someone, stays';
     expect(await drift()).toEqual([
       "create ValidatingAdmissionPolicy rollcall-nodes",
       "update Deployment rollcall/controller",
@@ -307,7 +307,7 @@ describe("on Kubernetes 1.24", () => {
     await installAsOnDay1(lab.cluster, ["--controller-only", "--namespace=linker", "--domain=example.test"]);
     const { metadata, spec } = await lab.admin.get(deploymentIn("linker"));
     // As an earlier release would have rendered them.
-    spec.template.spec.containers[0].env = [{ name: "GONE", value: "1" }];
+    spec.template.spec.containers[0].env.push({ name: "GONE", value: "1" });
     await lab.admin.delete(deploymentIn("linker"));
     const common = { namespace: "linker", labels: metadata.labels };
     await createObjects(lab.admin, [
@@ -319,7 +319,7 @@ describe("on Kubernetes 1.24", () => {
     expect(await refused("install", "--agent=worker")).toContain("Kubernetes 1.24.3 has no ValidatingAdmissionPolicy");
     expect(await succeed("install")).toContain("delete ConfigMap linker/controller-old");
     const { volumes, containers } = (await lab.admin.get(deploymentIn("linker"))).spec.template.spec;
-    expect(containers[0].env).toBeUndefined();
+    expect(containers[0].env.map(({ name }) => name)).toEqual(["MALLOC_ARENA_MAX"]);
     const configMaps = await names("/api/v1/namespaces/linker/configmaps");
     expect(configMaps.filter((name) => !name.startsWith("kube-"))).toEqual([volumes[0].configMap.name, "theirs"]);
     expect((await lab.admin.get(CONFIG)).spec.domains).toEqual(["example.test"]);
