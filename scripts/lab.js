@@ -46,6 +46,9 @@ process.env.PATH = tools + delimiter + process.env.PATH;
 prepare([node, "scripts/build.js"]);
 prepare([node, "test/lab/prepare.ts", job]);
 
+// Nothing is downloaded from here on, and Node would read these certificates again at each of thousands of starts.
+delete process.env.NODE_EXTRA_CA_CERTS;
+
 // A cluster that is kept for exploring has to be reachable from the user's other terminals.
 const isolated = !args.includes("--keep") && process.getuid?.() === 0 && run([...ISOLATE, "true"], "ignore") === 0;
 

@@ -1,7 +1,7 @@
 /** The programs when their output fails, their API server is away, or they are interrupted. */
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { mkdtemp, readdir, readFile, writeFile } from "node:fs/promises";
+import { mkdtemp, readdir, writeFile } from "node:fs/promises";
 import { createServer } from "node:net";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
@@ -12,8 +12,7 @@ import { startSmallFleet } from "../lab/cluster/small-fleet.ts";
 import { agentCommand } from "../lab/hosts/rollcall-host.ts";
 import { eventually } from "../lab/support/eventually.ts";
 import { freePort } from "../lab/support/ports.ts";
-import { mustRun, runProcess, startProcess } from "../lab/support/processes.ts";
-import { lacks } from "../lab/support/requirements.ts";
+import { runProcess, startProcess } from "../lab/support/processes.ts";
 
 let lab, mute;
 beforeAll(async () => {
@@ -39,12 +38,6 @@ async function behindProxy(...args) {
   await writeFile(path, proxy.kubeconfigText(admin));
   return { proxy, command: rollcallCommand(`--kubeconfig=${path}`, ...args) };
 }
-
-test.skipIf(lacks("conda"))("the tests run the CLI on the oldest Node that the package allows", async () => {
-  const { engines } = JSON.parse(await readFile(join(import.meta.dirname, "../../package.json"), "utf8"));
-  const [, release] = /^v(\d+\.\d+)\./.exec(await mustRun([CLI_NODE, "--version"]))!;
-  expect(engines.node).toBe(`>=${release}`);
-});
 
 describe("output that is cut short", () => {
   test.each([

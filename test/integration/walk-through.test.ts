@@ -2,14 +2,24 @@
 import { mkdtemp, readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
+import manifest from "../../package.json" with { type: "json" };
 import { blocks, commands } from "../docs/markdown.ts";
 import { startCluster } from "../lab/cluster/cluster.ts";
-import { bundle, CLI_NODE, Rollcall } from "../lab/cluster/rollcall.ts";
+import { bundle, Rollcall } from "../lab/cluster/rollcall.ts";
 import { writeFiles } from "../lab/hosts/host-files.ts";
-import { runProcess } from "../lab/support/processes.ts";
+import { condaTool, OLDEST_NODE } from "../lab/support/binaries.ts";
+import { mustRun, runProcess } from "../lab/support/processes.ts";
+import { findConda, lacks } from "../lab/support/requirements.ts";
 
 const PAGE = "docs/walk-through.md";
 const INSTALL_CONFIG = "platform: {none: {}}\nnetworking: {machineNetwork: [{cidr: 10.1.0.0/16}]}\n";
+
+const NODE = findConda() ? await condaTool(OLDEST_NODE, "node") : process.execPath;
+
+test.skipIf(lacks("conda"))("the walk-through runs on the oldest Node that the package allows", async () => {
+  const [, release] = /^v(\d+\.\d+)\./.exec(await mustRun([NODE, "--version"]))!;
+  expect(manifest.engines.node).toBe(`>=${release}`);
+});
 
 test("the walk-through goes from an empty directory to a replaced host", { timeout: 120_000 }, async () => {
   const lab = new Rollcall(await startCluster());
@@ -17,7 +27,7 @@ test("the walk-through goes from an empty directory to a replaced host", { timeo
   const dir = await mkdtemp(join(lab.cluster.dir, "walk-"));
   const [inventory] = blocks(PAGE, "csv");
   await writeFiles(dir, { "hosts.csv": inventory, "cluster/install-config.yaml": INSTALL_CONFIG });
-  const rollcall = `#!/bin/sh\n[ "$1" = replace ] && set -- "$@" --yes\nexec ${CLI_NODE} ${bundle("rollcall")} "$@"`;
+  const rollcall = `#!/bin/sh\n[ "$1" = replace ] && set -- "$@" --yes\nexec ${NODE} ${bundle("rollcall")} "$@"`;
   await writeFiles(dir, { "bin/rollcall": rollcall }, 0o755);
 
   const env = { PATH: `${dir}/bin:${process.env.PATH}`, HOME: dir, KUBECONFIG: "" };

@@ -5,11 +5,9 @@ import { join } from "node:path";
 import { NODE_ENVIRONMENT, NODE_FLAGS } from "../../../src/install/manifests/controller.ts";
 import { firstLabel } from "../../../src/net/dns-name.ts";
 import { type HostOptions, LabHost } from "../hosts/rollcall-host.ts";
-import { condaTool, OLDEST_NODE } from "../support/binaries.ts";
 import { eventually } from "../support/eventually.ts";
 import { freePort } from "../support/ports.ts";
 import { type LabProcess, mustRun, type Outcome, runProcess, startProcess } from "../support/processes.ts";
-import { findConda } from "../support/requirements.ts";
 import type { Client, Json } from "./client.ts";
 import { type Cluster, type ClusterOptions, startCluster } from "./cluster.ts";
 import { CONFIG, HOSTS, MACHINES, NODES, REQUESTS } from "./paths.ts";
@@ -18,8 +16,8 @@ export function bundle(name: "agent" | "controller" | "rollcall"): string {
   return join(import.meta.dirname, "../../../dist", `${name}.js`);
 }
 
-/** Tests run the CLI on the oldest Node that it supports. The demo and the benchmarks use their own. */
-export const CLI_NODE = process.env.VITEST && findConda() ? await condaTool(OLDEST_NODE, "node") : process.execPath;
+/** Tests run the CLI as a user would, on the Node that npm runs on. The demo and the benchmarks use their own. */
+export const CLI_NODE = (process.env.VITEST && process.env.npm_node_execpath) || process.execPath;
 
 /** The command line that starts the built CLI. */
 export function rollcallCommand(...args: string[]): string[] {
