@@ -104,8 +104,8 @@ async function build(options) {
   metafiles.push(metafile);
 }
 
-async function bundle(entry, name, { without, plugins = [], define, ...options }) {
-  await build({
+function bundle(entry, name, { without, plugins = [], define, ...options }) {
+  return build({
     entryPoints: [entry],
     outfile: `dist/${name}.js`,
     platform: "node",
@@ -122,7 +122,6 @@ async function bundle(entry, name, { without, plugins = [], define, ...options }
     define: { "process.env.NODE_ENV": '"production"', ROLLCALL_VERSION: JSON.stringify(version), ...define },
     ...options,
   });
-  return read(`dist/${name}.js`);
 }
 
 /**
@@ -169,7 +168,7 @@ function templates() {
 mkdirSync(join(root, "dist"), { recursive: true });
 writeFileSync(join(root, "dist/package.json"), '{ "type": "commonjs" }\n');
 
-const [agent, controller] = await Promise.all([
+await Promise.all([
   // With no version in it, a release that leaves the agent alone leaves the MachineConfigs alone and reboots nothing.
   bundle("agent/main.ts", "agent", {
     without: WORKSTATION_LOGINS,
@@ -185,12 +184,12 @@ const [agent, controller] = await Promise.all([
     banner: { js: 'const bundleUrl = require("node:url").pathToFileURL(__filename).href;' },
     define: { "import.meta.url": "bundleUrl" },
   }),
+  bundle("src/cli/main.ts", "rollcall", {
+    without: [],
+    plugins: [spreadsheetsApart],
+    banner: { js: "#!/usr/bin/env node" },
+    define: { ROLLCALL_TEMPLATES: JSON.stringify(templates()) },
+  }),
   page(),
 ]);
-await bundle("src/cli/main.ts", "rollcall", {
-  without: [],
-  plugins: [spreadsheetsApart],
-  banner: { js: "#!/usr/bin/env node" },
-  define: { ROLLCALL_ASSETS: JSON.stringify({ agent, controller, templates: templates() }) },
-});
 writeNotices(root, metafiles);

@@ -5,6 +5,7 @@ export function csvText(rows: readonly (readonly (string | undefined)[])[]): str
   return stringify([...rows], {
     // Where the list separator is not a comma, an unquoted one would start a new cell.
     quoted_match: /[;\t|]/,
-    cast: { string: (text) => (/^\s*[-=+@'＝＋－＠]|^[\t\r]/.test(text) ? `'${text}` : text) },
+    // The escapes are the full-width forms of the four signs.
+    cast: { string: (text) => (/^\s*[-=+@'\uff1d\uff0b\uff0d\uff20]|^[\t\r]/.test(text) ? `'${text}` : text) },
   });
 }

@@ -16,7 +16,7 @@ import type { Kube } from "../../kube/client.ts";
 import { servesKind } from "../../kube/discovery.ts";
 import { counted } from "../../text/lists.ts";
 import { dig, scalarText } from "../../text/yaml.ts";
-import { ASSETS } from "./assets.ts";
+import { TEMPLATES } from "./assets.ts";
 import { listManifests } from "./installed.ts";
 
 const CONFIGURATIONS = clusterScoped<MachineConfiguration>("operator.openshift.io/v1", "MachineConfiguration");
@@ -66,7 +66,7 @@ export async function rolloutPlan(kube: Kube, roles: readonly string[]): Promise
 export async function lacksOurEntries(kube: Kube): Promise<boolean> {
   if (!(await servesKind(kube, CONFIGURATIONS.apiVersion, CONFIGURATIONS.kind))) return false;
   const live = await kube.get(CONFIGURATIONS, CLUSTER);
-  return withOurEntries(live?.spec?.nodeDisruptionPolicy, ASSETS.templates) !== undefined;
+  return withOurEntries(live?.spec?.nodeDisruptionPolicy, TEMPLATES) !== undefined;
 }
 
 async function poolsThatAlwaysReboot(kube: Kube): Promise<string[]> {
@@ -98,7 +98,7 @@ async function nodeCounts(kube: Kube, roles: readonly string[]): Promise<Map<str
 export async function mergeDisruptionPolicy(kube: Kube): Promise<void> {
   if (!(await servesKind(kube, CONFIGURATIONS.apiVersion, CONFIGURATIONS.kind))) return;
   const live = await kube.get(CONFIGURATIONS, CLUSTER);
-  const nodeDisruptionPolicy = withOurEntries(live?.spec?.nodeDisruptionPolicy, ASSETS.templates);
+  const nodeDisruptionPolicy = withOurEntries(live?.spec?.nodeDisruptionPolicy, TEMPLATES);
   if (nodeDisruptionPolicy === undefined) return;
   try {
     // The patch is conditional on the version that was read, so an entry that is added meanwhile is not lost.

@@ -6,7 +6,7 @@ import type { Kube } from "../../kube/client.ts";
 import { confirm, type ConfirmOptions } from "../ui/confirm.ts";
 import { print, printLines } from "../ui/terminal.ts";
 import { lacksOurEntries, mergeDisruptionPolicy, requirePools, rolloutPlan } from "./agent-rollout.ts";
-import { ASSETS } from "./assets.ts";
+import { readAssets } from "./assets.ts";
 import { reportChanges } from "./change-report.ts";
 import { approveRunning, hostEffectLines, hostEffectsOf } from "./host-effects.ts";
 import type { InstallOptions } from "./install-options.ts";
@@ -20,7 +20,7 @@ export interface ClusterInstallOptions extends InstallOptions, ConfirmOptions {
 
 export async function install(kube: Kube, options: ClusterInstallOptions): Promise<void> {
   const survey = await surveyOf(kube);
-  const plan = planInstall(survey, options, ASSETS);
+  const plan = planInstall(survey, options, readAssets());
   if (options.agent) await requirePools(kube, options.agent);
 
   const [present, rollout, effects] = await Promise.all([

@@ -24,7 +24,7 @@ import { dig } from "../../text/yaml.ts";
 import { loadInventory } from "../ui/inventory-file.ts";
 import type { InventoryOptions } from "../ui/inventory-options.ts";
 import { print, printLines, remark, warn } from "../ui/terminal.ts";
-import { ASSETS } from "./assets.ts";
+import { readAssets } from "./assets.ts";
 import type { InstallOptions } from "./install-options.ts";
 import { type InstallerDirectory, readInstallerDirectory } from "./installer-directory.ts";
 import { contentLines, nextSteps, refusedAddresses, siteWarnings } from "./render-report.ts";
@@ -75,7 +75,7 @@ export async function render(options: RenderOptions): Promise<void> {
   if (unlockable.length > 0) throw new InputError(subject, unlockable);
 
   const pools = controllerOnly ? [] : [...new Set([...(installConfig?.pools ?? USUAL_POOLS), ...(options.pool ?? [])])];
-  const { agent: agentBundle, controller: controllerBundle, templates } = ASSETS;
+  const { agent: agentBundle, controller: controllerBundle, templates } = readAssets();
   const stages = stagesOf({
     namespace: options.namespace ?? NAMESPACE,
     image,

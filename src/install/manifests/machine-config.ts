@@ -70,8 +70,14 @@ function fill(text: string, values: Record<string, string>): string {
   return text.replace(/\$\{(\w+)\}/g, (placeholder, name: string) => values[name] ?? placeholder);
 }
 
+/** Every pool gets the same agent, and compressing it is most of the time that a render takes. */
+const dataUrls = new Map<string, string>();
+
 /** The MachineConfig operator reads only data: URLs. Node's own zlib varies with its version and with the CPU. */
 function inlineContents(text: string): object {
-  const compressed = gzipSync(Buffer.from(text), { level: 9, mem: 12, mtime: 0 });
-  return { compression: "gzip", source: `data:;base64,${Buffer.from(compressed).toString("base64")}` };
+  if (!dataUrls.has(text)) {
+    const compressed = gzipSync(Buffer.from(text), { level: 9, mem: 12, mtime: 0 });
+    dataUrls.set(text, `data:;base64,${Buffer.from(compressed).toString("base64")}`);
+  }
+  return { compression: "gzip", source: dataUrls.get(text) };
 }

@@ -12,7 +12,9 @@ export function trimmed(cell: string): string {
   return text.slice(start, end);
 }
 
-/** What a formula that failed shows, in any language: #N/A, #REF!, #NAME?, #NV, #¡VALOR!, Err:502. */
+/** What a formula that failed shows, in any language: #N/A, #REF!, #NAME?, #NV, #¡VALOR!, #Н/Д, Err:502. */
 export function isErrorValue(text: string): boolean {
-  return /^(#N\/?[ABDV]|#Н\/Д|#GETTING_DATA|#[¡¿\ufffd]?[\p{Lu}\ufffd_./0]{2,20}[!?]|Err:\d{3})$/u.test(text);
+  return /^(#N\/?[ABDV]|#\u041d\/\u0414|#GETTING_DATA|#[\xa1\xbf\ufffd]?[\p{Lu}\ufffd_./0]{2,20}[!?]|Err:\d{3})$/u.test(
+    text,
+  );
 }
