@@ -129,7 +129,7 @@ export function actions(): void {
     }
   });
 
-  test("replace drains the Node and then cuts the power, but stops at a pod that would be lost", async () => {
+  test("replace drains the Node and then cuts the power, but refuses while a pod would be lost", async () => {
     const { lab, tab } = site;
     const bmc = await LabBmc.start({ serial: "CZ0002", uuid: (await lab.hostObject("w2")).status.identity.uuid });
     lab.onStop(() => bmc.stop());
@@ -140,19 +140,20 @@ export function actions(): void {
     async function choose(): Promise<void> {
       await begin("Replace");
       for (const choice of ["Drain the Node first", "Force the old hardware off"]) await tab.getByLabel(choice).check();
-      await shows(region("Plan"), /cordon Node w2.*cut the power of w2/);
     }
     await visit("host?name=w2");
     await choose();
-    await expectPlanOf("replace", "w2", "--drain", "--power-off");
-    await agree("Replace", "Not all of the plan was carried out", "no controller would start default/db again");
-    expect([bmc.resets, (await lab.node("w2")).spec.unschedulable]).toEqual([[], undefined]);
+    const dialog = tab.getByRole("dialog");
+    await shows(dialog, "This cannot be done", "no controller would start default/db again");
+    expect(await button("Replace", dialog).isDisabled()).toBe(true);
+    await button("Cancel", dialog).click();
 
     const { uid } = (await lab.node("w1")).metadata;
     const ownerReferences = [{ apiVersion: "v1", kind: "Node", name: "w1", uid, controller: true }];
     await lab.admin.patch(`${PODS}/db`, { metadata: { ownerReferences } });
     await choose();
-    const dialog = tab.getByRole("dialog");
+    await shows(region("Plan"), /cordon Node w2.*cut the power of w2/);
+    await expectPlanOf("replace", "w2", "--drain", "--power-off");
     await button("Replace", dialog).click();
     await eventually(async () => expect((await lab.admin.get(`${PODS}/db`)).metadata.deletionTimestamp).toBeDefined());
     await tab.keyboard.press("Escape");
