@@ -5,7 +5,7 @@ import { readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { readCertificate } from "../../src/pki/certificate.ts";
-import { CSRS, MACHINES, NODES } from "../lab/cluster/paths.ts";
+import { CSRS, HOSTS, MACHINES, NODES } from "../lab/cluster/paths.ts";
 import { condition, startRollcall } from "../lab/cluster/rollcall.ts";
 import { BOOTSTRAP_USER } from "../lab/hosts/applicant.ts";
 import { startNetwork } from "../lab/hosts/network.ts";
@@ -189,6 +189,11 @@ describe.skipIf(lacks("root", "containerd"))("with real kubelets", { timeout: 12
     await lab.admin.patch(`${NODES}/m1`, { metadata: { labels: masters } });
     await lab.controller.process.stop();
     await expire(pinned, "m1");
+    // By then Kubernetes has deleted the old CSRs, and the dates in the Host's status have passed.
+    await lab.admin.delete(CSRS);
+    const past = "2020-01-01T00:00:00Z";
+    const status = { clientCertificateExpiresAt: past, servingCertificateExpiresAt: past };
+    await lab.admin.patch(`${HOSTS}/m1/status`, { status });
     await expire(agentless, "m2");
     await rm(pki(agentless, "client"));
     const uids = async () =>

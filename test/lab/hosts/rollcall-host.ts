@@ -7,6 +7,7 @@ import type { Credential } from "../cluster/client.ts";
 import type { Cluster } from "../cluster/cluster.ts";
 import { kubeconfigText } from "../cluster/kubeconfig.ts";
 import { StandInKubelet } from "../stand-ins/kubelet.ts";
+import { eventually } from "../support/eventually.ts";
 import { type LabProcess, type Outcome, startProcess } from "../support/processes.ts";
 import { firmwareFiles, nodeIpFiles, writeFiles } from "./host-files.ts";
 
@@ -123,8 +124,9 @@ export class LabHost {
     await this.change({});
   }
 
-  async fingerprint(): Promise<string> {
-    return /SHA256:\S+/.exec(await this.read("run/rollcall/status"))![0];
+  /** The agent logs its state a moment before it writes this file. */
+  fingerprint(): Promise<string> {
+    return eventually(async () => /SHA256:\S+/.exec(await this.read("run/rollcall/status"))![0]);
   }
 
   agent(...args: string[]): LabProcess {
