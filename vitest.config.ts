@@ -21,6 +21,9 @@ export default defineConfig({
     include: ["test/{unit,integration,boot}/**/*.test.ts"],
     // Each file starts its own control plane and waits for about half of its time, so four fill two cores.
     maxWorkers: 4,
+    // A worker keeps the modules that it has loaded for its next file.
+    isolate: false,
+    setupFiles: ["test/lab/support/after-each-file.ts"],
     sequence: { sequencer: SlowFirst },
     // The control plane's programs collect garbage less often, and keep no idle thread spinning for work.
     env: { GOGC: "400", GOMAXPROCS: "1" },

@@ -56,5 +56,6 @@ const isolated = !args.includes("--keep") && process.getuid?.() === 0 && run([..
 process.on("SIGINT", () => {});
 const scratch = mkdtempSync(join(tmpdir(), "lab-"));
 process.env.TMPDIR = scratch;
+if (job === "test") process.env.NODE_COMPILE_CACHE = join(scratch, "compiled");
 process.exitCode = run([...(isolated ? ISOLATE : []), node, ...PROGRAMS[job], ...args]);
 rmSync(scratch, { recursive: true, force: true });

@@ -6,7 +6,7 @@ import { blocks, commands, PAGES, read } from "../docs/markdown.ts";
 import { LabBmc, PASSWORD } from "../lab/bmc/bmc.ts";
 import { createObjects } from "../lab/cluster/manifests.ts";
 import { HOSTS } from "../lab/cluster/paths.ts";
-import { bundle, CLI_NODE, startRollcall } from "../lab/cluster/rollcall.ts";
+import { bundle, startRollcall } from "../lab/cluster/rollcall.ts";
 import { writeFiles } from "../lab/hosts/host-files.ts";
 import { pool, standIn } from "../lab/stand-ins/kinds.ts";
 import { kubernetesBinary } from "../lab/support/binaries.ts";
@@ -41,7 +41,7 @@ beforeAll(async () => {
     esac
     case $* in "inventory discover"*) exec < password; set -- "$@" --password-stdin --yes ;; esac
     case $* in *--watch*) stop="timeout --foreground --preserve-status 3" ;; esac
-    exec $stop ${CLI_NODE} ${bundle("rollcall")} "$@"`;
+    exec $stop ${process.env.npm_node_execpath ?? process.execPath} ${bundle("rollcall")} "$@"`;
   await writeFiles(
     dir,
     { "bin/rollcall": rollcall, "bin/oc": `#!/bin/sh\nexec ${await kubernetesBinary("kubectl")} "$@"` },

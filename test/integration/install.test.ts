@@ -213,7 +213,8 @@ describe("on OpenShift", () => {
     await lab.admin.request("PATCH", `${deploymentIn("rollcall")}?fieldManager=someone`, edit, { contentType });
     await lab.admin.delete(`${POLICIES}/rollcall-nodes`);
     await lab.admin.patch(CONFIGURATION, { spec: { nodeDisruptionPolicy: { units: [] } } });
-    const addition = 'spec.template.spec.containers[{"name":"controller"}].env[{"name":"DEBUG"}], set by someone, stays';
+    const addition =
+      'spec.template.spec.containers[{"name":"controller"}].env[{"name":"DEBUG"}], set by someone, stays';
     expect(await drift()).toEqual([
       "create ValidatingAdmissionPolicy rollcall-nodes",
       "update Deployment rollcall/controller",

@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { FaultProxy, isWrite } from "../lab/chaos/fault-proxy.ts";
 import { HOSTS } from "../lab/cluster/paths.ts";
-import { bundle, CLI_NODE, rollcallCommand } from "../lab/cluster/rollcall.ts";
+import { bundle, rollcallCommand } from "../lab/cluster/rollcall.ts";
 import { startSmallFleet } from "../lab/cluster/small-fleet.ts";
 import { agentCommand } from "../lab/hosts/rollcall-host.ts";
 import { eventually } from "../lab/support/eventually.ts";
@@ -129,7 +129,7 @@ describe("a timeout survives garbage collection", () => {
   async function collecting([, ...args]) {
     const script = join(lab.cluster.dir, "collect.cjs");
     await writeFile(script, "setInterval(gc, 200).unref();");
-    const running = startProcess([CLI_NODE, "--expose-gc", `--require=${script}`, ...args]);
+    const running = startProcess([process.execPath, "--expose-gc", `--require=${script}`, ...args]);
     onTestFinished(() => running.signal("SIGKILL"));
     return running;
   }
@@ -205,7 +205,7 @@ describe("ROLLCALL_LOG_LEVEL", () => {
     ["rollcall", "recover"],
   ] as const)("with a bad value is refused in one line by %s", async (name, argument) => {
     const env = { ROLLCALL_LOG_LEVEL: "loud", KUBECONFIG: lab.cluster.adminKubeconfig };
-    expect(await runProcess([CLI_NODE, bundle(name), argument], { env })).toMatchObject({
+    expect(await runProcess([process.execPath, bundle(name), argument], { env })).toMatchObject({
       exitCode: 2,
       stderr: expect.stringMatching(/^.*ROLLCALL_LOG_LEVEL.*loud.*error, warn or info.*\n$/),
     });

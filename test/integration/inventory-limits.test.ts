@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { deflateRawSync } from "node:zlib";
 import { afterAll, expect, test } from "vitest";
-import { bundle, CLI_NODE } from "../lab/cluster/rollcall.ts";
+import { bundle } from "../lab/cluster/rollcall.ts";
 import { runProcess } from "../lab/support/processes.ts";
 
 const dir = await mkdtemp(join(tmpdir(), "rollcall-limits-"));
@@ -12,7 +12,7 @@ afterAll(() => rm(dir, { recursive: true }));
 /** Runs the CLI with a heap that is too small to parse any of these files. */
 async function capped(file, content, ...args) {
   await writeFile(join(dir, file), content);
-  return runProcess([CLI_NODE, "--max-old-space-size=128", bundle("rollcall"), ...args], { cwd: dir });
+  return runProcess([process.execPath, "--max-old-space-size=128", bundle("rollcall"), ...args], { cwd: dir });
 }
 
 const thirtyMB = (piece) => piece.repeat(30e6 / piece.length);

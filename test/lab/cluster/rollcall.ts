@@ -16,12 +16,9 @@ export function bundle(name: "agent" | "controller" | "rollcall"): string {
   return join(import.meta.dirname, "../../../dist", `${name}.js`);
 }
 
-/** Tests run the CLI as a user would, on the Node that npm runs on. The demo and the benchmarks use their own. */
-export const CLI_NODE = (process.env.VITEST && process.env.npm_node_execpath) || process.execPath;
-
 /** The command line that starts the built CLI. */
 export function rollcallCommand(...args: string[]): string[] {
-  return [CLI_NODE, bundle("rollcall"), ...args];
+  return [process.execPath, bundle("rollcall"), ...args];
 }
 
 const hostNameOf = (hostname: string) => firstLabel(hostname.toLowerCase());

@@ -37,6 +37,11 @@ function tellReaper(): void {
   reaper.stdin?.write(`${[...living].join(" ")}\n`);
 }
 
+export function killLeftovers(): void {
+  reaper?.stdin?.end();
+  reaper = undefined;
+}
+
 /** A child process with captured output. It cannot outlive this process. */
 export class LabProcess {
   readonly argv: readonly string[];
