@@ -1,17 +1,24 @@
 import { createReadStream } from "node:fs";
-import { buffer } from "node:stream/consumers";
 import { InputError } from "../../api/input-error.ts";
 
 const MIB = 1024 * 1024;
 
-/** Reads a file, or standard input for "-", and never more of it than the limit. */
+/** Reads a file, or standard input for "-", and stops at the limit. */
 export async function readInputFile(path: string, maxBytes: number): Promise<Buffer> {
-  const stream = createReadStream(path, { end: maxBytes, highWaterMark: MIB, ...(path === "-" && { fd: 0 }) });
-  const bytes = await buffer(stream).catch((cause: unknown) => {
+  const stream: AsyncIterable<Buffer> = path === "-" ? process.stdin : createReadStream(path, { highWaterMark: MIB });
+  const chunks: Buffer[] = [];
+  let size = 0;
+  try {
+    for await (const chunk of stream) {
+      size += chunk.length;
+      if (size > maxBytes) break;
+      chunks.push(chunk);
+    }
+  } catch (cause) {
     throw new InputError(`cannot read ${path}`, [], { cause });
-  });
-  if (bytes.length > maxBytes) throw new InputError(`${path} is larger than the limit of ${maxBytes / MIB} MiB`);
-  return bytes;
+  }
+  if (size > maxBytes) throw new InputError(`${path} is larger than the limit of ${maxBytes / MIB} MiB`);
+  return Buffer.concat(chunks);
 }
 
 export async function readTextFile(path: string, maxBytes: number): Promise<string> {
