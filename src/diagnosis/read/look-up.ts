@@ -38,9 +38,12 @@ const MAX_NAMES_TO_GET = 100;
 export interface LookUpOptions {
   /** The names were read from the cluster, so one whose Host is gone must not be taken for another Host's node. */
   readonly isExact?: boolean | undefined;
+  /** Gives every Host's name, for a caller that reads them all anyway. */
+  readonly allNames?: (() => Promise<string[]>) | undefined;
 }
 
-export async function lookUp(kube: Kube, typed: readonly string[], { isExact }: LookUpOptions = {}): Promise<Found[]> {
+export async function lookUp(kube: Kube, typed: readonly string[], options: LookUpOptions = {}): Promise<Found[]> {
+  const { isExact, allNames = async () => (await tableOf(kube, HOSTS)).map((row) => String(row["Name"])) } = options;
   const wanted = typed.map((text) => {
     const name = parseDnsName(text);
     if (name === undefined) throw new InputError(`"${text}" is not a host name`);
@@ -48,7 +51,7 @@ export async function lookUp(kube: Kube, typed: readonly string[], { isExact }: 
   });
   const reader = new Reader(kube, new Caches(await machineKindOf(kube)));
   const [requests] = await Promise.all([kube.list(JOIN_REQUESTS, { namespace: NAMESPACE }), reader.start(wanted)]);
-  const names = new Set(isExact ? wanted : await Promise.all(wanted.map((name) => reader.hostNamed(name))));
+  const names = new Set(isExact ? wanted : await Promise.all(wanted.map((name) => reader.hostNamed(name, allNames))));
   return pMap(names, (name) => reader.find(name, requests), { concurrency: 16 });
 }
 
@@ -104,11 +107,11 @@ class Reader {
   }
 
   /** By a Host's own name, by its node's, or by the first label of its name if nothing else has that. */
-  async hostNamed(typed: string): Promise<string> {
+  async hostNamed(typed: string, allNames: () => Promise<string[]>): Promise<string> {
     const name = hostNameForTyped(typed, this.#fleet);
     const { host, machine, node } = this.#fleet.records(name);
     if (typed.includes(".") || (host ?? machine ?? node) !== undefined) return name;
-    this.#hostNames ??= tableOf(this.#kube, HOSTS).then((rows) => rows.map((row) => String(row["Name"])));
+    this.#hostNames ??= allNames();
     const longer = (await this.#hostNames).filter((other) => firstLabel(other) === typed);
     if (longer.length > 1) throw new InputError(`${typed} could be any of ${longer.join(", ")}: give the whole name`);
     await this.#fetch(longer);

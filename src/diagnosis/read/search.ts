@@ -1,5 +1,5 @@
 /** Finding the one host that an operator means, by a name or by anything else that tells hosts apart. */
-import { HOSTS } from "../../api/host.ts";
+import { type Host, HOSTS } from "../../api/host.ts";
 import { InputError } from "../../api/input-error.ts";
 import { JOIN_REQUESTS } from "../../api/join-request.ts";
 import { NAMESPACE } from "../../api/names.ts";
@@ -13,11 +13,14 @@ import { RequestReader } from "./requests.ts";
 import { SummaryKube } from "./summary-kube.ts";
 
 export async function search(kube: Kube, text: string): Promise<Found & { readonly by?: Hit["by"] }> {
-  const [named] = parseDnsName(text) === undefined ? [] : await lookUp(kube, [text]);
+  const cached = kube.withCachedLists();
+  let hosts: Promise<Host[]> | undefined;
+  const allHosts = () => (hosts ??= cached.list(HOSTS));
+  const allNames = async () => (await allHosts()).map(({ metadata }) => metadata.name);
+  const [named] = parseDnsName(text) === undefined ? [] : await lookUp(kube, [text], { allNames });
   // Anyone can ask under a name that reads as another host's serial or address, so what is listed comes first.
   if ((named?.host ?? named?.machine ?? named?.node) !== undefined) return named as Found;
-  const cached = kube.withCachedLists();
-  let hits = hostsWith(text, await cached.list(HOSTS));
+  let hits = hostsWith(text, await allHosts());
   if (hits.length === 0 && named !== undefined && isKnown(named)) return named;
   if (hits.length === 0) {
     const requests = named?.requests ?? (await kube.list(JOIN_REQUESTS, { namespace: NAMESPACE }));
