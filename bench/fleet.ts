@@ -28,54 +28,52 @@ import {
 import { joinByPeers, startPeer } from "./stock-chain.ts";
 import { whenServing } from "./watcher.ts";
 
-export const FLEET_SIZES = [100, 250, 500, 1000];
 const WARM_UP = 50;
 const QUIET = { error() {}, warn() {}, info() {} };
 
-export const fleetFigureName = (size: number, who: string) => `${size} hosts at once: ${who}`;
-
 /** `peers` are the commands of the stock chain. It is run for the first size only, since it takes so long. */
-export async function benchFleet(peers: readonly string[], sizes = FLEET_SIZES): Promise<Figure[]> {
+export async function benchFleet(peers: readonly string[], sizes = [100, 1000]): Promise<Figure[]> {
   const figures: Figure[] = [];
-  const seconds: number[] = [];
   for (const size of sizes) {
-    const rounds = size === sizes[0] ? 3 : 1;
-    const timed = (who: string, runs: Timing[]) => timingFigure(fleetFigureName(size, who), runs);
-    const floor = await inLab({ controller: false }, (lab) => repeat(rounds, size, (all) => joinBarely(lab, all)));
-    const runs = await inLab({}, (lab) => repeat(rounds, size, (all) => joinFleet(lab, all)));
+    const timed = (who: string, runs: Timing[]) => timingFigure(`${size} hosts at once: ${who}`, runs);
+    const { floor, runs } = await takingTurns(size === sizes[0] ? 5 : 1, size);
     const ours = timed("Rollcall", runs);
+    const ratios = runs.map(({ seconds }, round) => seconds / floor[round]!.seconds);
     const requests = median(runs.map((run) => run.requests)) / size;
-    seconds.push(ours.value);
-    figures.push(timed("floor", floor), ours);
-    figures.push(figure("  API requests for each host, kubelet's and the signer's included", requests, ""));
+    const listings = runs.map((run) => run.listing);
     figures.push(
-      timingFigure(
-        "  listing them beforehand",
-        runs.map((run) => run.listing),
-      ),
+      timed("floor", floor),
+      ours,
+      {
+        ...figure("  over the floor's time", median(ratios), "x"),
+        note: `Rounds: ${ratios.map((x) => x.toFixed(2)).join(", ")}`,
+      },
+      figure("  API requests for each host, kubelet's and the signer's included", requests, ""),
+      timingFigure("  listing them beforehand", listings),
     );
     if (peers.length === 0 || size !== sizes[0]) continue;
-    const theirs = await inLab({ controller: false }, (lab) => {
+    const theirs = await inLab({ controller: false }, async (lab) => {
       for (const command of peers) startPeer(lab, command);
-      return repeat(1, size, (all) => joinByPeers(lab, all));
+      await joinByPeers(lab, range(WARM_UP));
+      return joinByPeers(lab, range(size, WARM_UP));
     });
-    figures.push(
-      timed("peers", theirs),
-      figure("  Rollcall's speed over theirs", theirs[0]!.seconds / ours.value, "x"),
-    );
+    figures.push(timed("peers", [theirs]), figure("  Rollcall's speed over theirs", theirs.seconds / ours.value, "x"));
   }
-  return [
-    ...figures,
-    figure(`Time for ${sizes.at(-1)} hosts over the time for ${sizes[0]}`, seconds.at(-1)! / seconds[0]!, "x"),
-  ];
+  return figures;
 }
 
-/** After a small fleet that warms up the API server, the controller and this process. */
-async function repeat<T>(rounds: number, size: number, join: (numbers: number[]) => Promise<T>): Promise<T[]> {
-  await join(range(WARM_UP));
-  const results: T[] = [];
-  for (const round of range(rounds)) results.push(await join(range(size, WARM_UP + round * size)));
-  return results;
+/** The floor and Rollcall have a cluster each and take turns, so both meet the same noise. A small fleet warms them up. */
+function takingTurns(rounds: number, size: number) {
+  return inLab({ controller: false }, (bare) =>
+    inLab({}, async (lab) => {
+      const [floor, runs] = [[] as Timing[], [] as Awaited<ReturnType<typeof joinFleet>>[]];
+      for (const numbers of [range(WARM_UP), ...range(rounds).map((round) => range(size, WARM_UP + round * size))]) {
+        floor.push(await joinBarely(bare, numbers));
+        runs.push(await joinFleet(lab, numbers));
+      }
+      return { floor: floor.slice(1), runs: runs.slice(1) };
+    }),
+  );
 }
 
 async function joinFleet(lab: Rollcall, numbers: number[]): Promise<Timing & { listing: Timing; requests: number }> {

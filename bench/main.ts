@@ -1,5 +1,4 @@
 // `npm run bench [-- NAME...]`: every figure in docs/performance.md, each beside its floor in the same run.
-import { writeFileSync } from "node:fs";
 import { cpus, totalmem } from "node:os";
 import { parseArgs } from "node:util";
 import { benchAgent, benchResident, benchSizes } from "./agent.ts";
@@ -10,7 +9,6 @@ import { benchFlood } from "./flood.ts";
 import { benchHandover } from "./handover.ts";
 import { benchInventory } from "./inventory.ts";
 import type { Figure } from "./measure.ts";
-import { plotFleet } from "./plot.ts";
 import { benchPools } from "./pools.ts";
 import { benchLatency, benchPromotion } from "./promotion.ts";
 import { benchSettled } from "./settled.ts";
@@ -26,8 +24,6 @@ const { values, positionals } = parseArgs({
     /** In place of the usual fleet sizes, with commas between. */
     sizes: { type: "string" },
     "churn-minutes": { type: "string", default: "10" },
-    /** Where to write the fleet's plot. */
-    plot: { type: "string" },
   },
 });
 const sizes = values.sizes?.split(",").map(Number);
@@ -65,5 +61,4 @@ for (const name of positionals.length > 0 ? positionals : Object.keys(BENCHMARKS
     console.log(`  ${label.padEnd(86)} ${Number(value.toPrecision(3))} ${unit}`);
     if (note !== undefined) console.log(`      ${note}`);
   }
-  if (name === "fleet" && values.plot) writeFileSync(values.plot, plotFleet(figures));
 }
