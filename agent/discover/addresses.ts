@@ -9,7 +9,7 @@ import {
 } from "../../src/net/address.ts";
 import { isInNetwork } from "../../src/net/network.ts";
 import type { Disk } from "../host/disk.ts";
-import { type LinkAddress, readAddresses, readDefaultRoutes } from "./kernel-network.ts";
+import { type LinkAddress, readDefaultRoutes } from "./kernel-network.ts";
 import { lookUp } from "./resolver.ts";
 
 export interface NodeAddresses {
@@ -33,6 +33,7 @@ const OVN_MASQUERADE = "fd69::/112";
 export async function discoverAddresses(
   disk: Disk,
   { nodeName, nodeIP }: KubeletSettings,
+  onLinks: readonly LinkAddress[],
   clusterFamilies: readonly Family[],
 ): Promise<NodeAddresses> {
   const text = nodeIP ?? disk.read("/run/nodeip-configuration/primary-ip") ?? "";
@@ -44,7 +45,7 @@ export async function discoverAddresses(
   const literal = parseAddress(nodeName);
   if (literal !== undefined) return { addresses: [literal], isComplete: true, isTemporary: false };
   const preferred = given[0] === "::" ? "IPv6" : "IPv4";
-  const usable = readAddresses().filter(
+  const usable = onLinks.filter(
     ({ address, isEgressIP }) => !isEgressIP && !unusableRange(address) && !isInNetwork(address, OVN_MASQUERADE),
   );
   const named = (await lookUp(disk, nodeName)).flatMap((answer) => usable.filter(({ address }) => address === answer));

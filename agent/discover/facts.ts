@@ -7,6 +7,7 @@ import type { Disk } from "../host/disk.ts";
 import { discoverAddresses, type NodeAddresses } from "./addresses.ts";
 import { discoverFormerBoard } from "./former-board.ts";
 import { discoverHardware, discoverMtu } from "./hardware.ts";
+import { readAddresses } from "./kernel-network.ts";
 import { type KubeletFlags, readKubeletFlags } from "./kubelet-unit.ts";
 
 export interface Facts extends NodeAddresses {
@@ -23,7 +24,8 @@ export interface Facts extends NodeAddresses {
 export async function discoverFacts(disk: Disk, clusterFamilies: readonly Family[] = []): Promise<Facts> {
   const flags = readKubeletFlags(disk);
   const nodeName = discoverNodeName(disk, flags);
-  const found = await discoverAddresses(disk, { nodeName, nodeIP: flags.nodeIP }, clusterFamilies);
+  const onLinks = readAddresses();
+  const found = await discoverAddresses(disk, { nodeName, nodeIP: flags.nodeIP }, onLinks, clusterFamilies);
   const hardware = discoverHardware(disk);
   return {
     nodeName,
@@ -31,7 +33,7 @@ export async function discoverFacts(disk: Disk, clusterFamilies: readonly Family
     ...found,
     hardware,
     formerBoard: discoverFormerBoard(disk, hardware),
-    mtu: found.addresses[0] && discoverMtu(found.addresses[0]),
+    mtu: found.addresses[0] && discoverMtu(found.addresses[0], onLinks),
     sshHostKeys: discoverSshHostKeys(disk),
   };
 }

@@ -6,7 +6,7 @@ import type { Address } from "../../src/net/address.ts";
 import { parseMac } from "../../src/net/mac.ts";
 import type { Disk } from "../host/disk.ts";
 import { discoverBoard } from "./board.ts";
-import { readAddresses } from "./kernel-network.ts";
+import type { LinkAddress } from "./kernel-network.ts";
 
 const LINKS = "/sys/class/net";
 const PERMANENT_ADDRESS = "0";
@@ -15,8 +15,8 @@ export function discoverHardware(disk: Disk): Hardware {
   return { ...discoverBoard(disk), macs: permanentMacs() };
 }
 
-export function discoverMtu(address: Address): string | undefined {
-  const link = readAddresses().find((entry) => entry.address === address)?.link;
+export function discoverMtu(address: Address, onLinks: readonly LinkAddress[]): string | undefined {
+  const link = onLinks.find((entry) => entry.address === address)?.link;
   return link === undefined ? undefined : attribute(link, "mtu");
 }
 
