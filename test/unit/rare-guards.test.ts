@@ -77,9 +77,13 @@ test("a host cannot have the address of a Node that has no Machine", () => {
   expect(reasons(model, "w1")).toContain("AddressInUse");
 });
 
-function answer({ fleet }, applicant) {
+function ruling({ fleet }, applicant) {
   const usual = { nodeName: "w1", requester: "bootstrapper", hardware: { macs: [] }, hardwareDigests: [] };
-  const result = admit({ ...usual, ...applicant }, fleet, { now: new Date(), serialsSuspended: () => false });
+  return admit({ ...usual, ...applicant }, fleet, { now: new Date(), serialsSuspended: () => false });
+}
+
+function answer(model, applicant) {
+  const result = ruling(model, applicant);
   return result.ok ? "admitted" : result.reason;
 }
 
@@ -97,6 +101,17 @@ test("a key that is pinned to a TPM checks in with that TPM only", () => {
   const { keyFingerprint } = model.fleet.host("w1")!.status!;
   const answers = [own, other, undefined].map((tpm) => answer(model, { keyFingerprint, tpm }));
   expect(answers).toEqual(["admitted", "TPMChanged", "TPMRequired"]);
+});
+
+test("a new key with the pinned TPM may rejoin only while the old Node is not Ready", () => {
+  const tpm = "a".repeat(64);
+  const model = admitted({ config: { rejoin: "SameTPM" }, pin: { tpm, nodeName: "w1" } });
+  model.addNode("w1", [IP]);
+  const ask = () => ruling(model, { keyFingerprint: `SHA256:${"B".repeat(43)}`, tpm });
+  expect(ask()).toHaveProperty("mayRejoin", true);
+
+  model.node("w1").status.conditions = [{ type: "Ready", status: "True" }];
+  expect(ask()).not.toHaveProperty("mayRejoin");
 });
 
 test("a host whose Host lists addresses gets no other", () => {
