@@ -2,6 +2,10 @@
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { lookUp } from "../../src/diagnosis/read/look-up.ts";
+import { Kube } from "../../src/kube/client.ts";
+import { kubeconfigSource } from "../../src/kube/kubeconfig.ts";
+import { Transport } from "../../src/kube/transport.ts";
 import { hashSecret } from "../../src/pki/keys.ts";
 import { ACCOUNTS, CONFIG, CSRS, HOSTS, LINKER, MACHINES, RETIREMENTS } from "../lab/cluster/paths.ts";
 import { condition, startRollcall } from "../lab/cluster/rollcall.ts";
@@ -255,6 +259,12 @@ describe("commands", () => {
     }
     expect(await lab.node("twin.example.test")).toBeDefined();
     expect((await lab.hostObject("twin")).status.phase).toBe("Joined");
+
+    // A selector or --prune has read the stray Host's name, and somebody has deleted that Host since.
+    const kube = new Kube(new Transport(kubeconfigSource({ kubeconfig: lab.cluster.adminKubeconfig })));
+    lab.onStop(() => kube.transport.close());
+    const hostOf = async (isExact) => (await lookUp(kube, ["twin.example.test"], { isExact }))[0].host?.metadata.name;
+    expect([await hostOf(false), await hostOf(true)]).toEqual(["twin", undefined]);
   });
 
   test("approve --keep-node retires no key while nobody is asking", async () => {
