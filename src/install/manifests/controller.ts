@@ -20,11 +20,8 @@ export interface ControllerOptions {
 export const POD_LABELS = { "app.kubernetes.io/name": "rollcall", "app.kubernetes.io/component": "controller" };
 export const METRICS_PORT = { name: "metrics", containerPort: 8080 };
 export const HOST_POOLS_FLAG = "--host-pools";
-/**
- * On a machine with memory to spare, V8 would let the heap grow to four times what is in use, and would leave its pages
- * half empty as the cached objects are replaced. These flags set no limit.
- */
-export const NODE_FLAGS = ["--memory-saver-mode", "--max-semi-space-size=4", "--heap-growing-percent=20"];
+/** On a machine with memory to spare, V8 would let the heap grow to four times what is in use. These set no limit. */
+export const NODE_FLAGS = ["--max-semi-space-size=4", "--heap-growing-percent=20"];
 /** glibc would keep a pool of freed memory for each of V8's threads. */
 export const NODE_ENVIRONMENT = { MALLOC_ARENA_MAX: "1" };
 const OWN_MACHINES_FLAG = `--machine-kind=${HOST_MACHINES.kind}`;
