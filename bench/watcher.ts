@@ -10,17 +10,30 @@ export async function watchFromNow(
   path: string,
   onObject: (object: Json) => void,
 ): Promise<() => void> {
-  const { resourceVersion } = (await cluster.admin.get(`${path}?limit=1`)).metadata;
+  let { resourceVersion } = (await cluster.admin.get(`${path}?limit=1`)).metadata;
   const credential = cluster.issueClientCertificate({ commonName: "bench", groups: ["system:masters"] });
   const agent = new Agent({ ca: cluster.caPem, ...credential });
-  await new Promise((resolve, reject) => {
-    get(`${cluster.url}${path}?watch=1&resourceVersion=${resourceVersion}`, { agent }, (response) => {
-      createInterface({ input: response })
-        .on("line", (line) => onObject(JSON.parse(line).object))
-        .on("error", () => {});
-      resolve(response);
-    }).on("error", reject);
-  });
+  const onLine = (line: string) => {
+    const { type, object } = JSON.parse(line);
+    if (type === "ERROR") throw new Error(`the watch of ${path} failed: ${object.message}`);
+    ({ resourceVersion } = object.metadata);
+    onObject(object);
+  };
+  // The API server ends a watch that falls behind, as ours can while this process plays a thousand hosts.
+  const resume = () => {
+    console.error(`the API server ended the watch of ${path}, which is resumed`);
+    return open();
+  };
+  const open = () =>
+    new Promise((resolve, reject) => {
+      get(`${cluster.url}${path}?watch=1&resourceVersion=${resourceVersion}`, { agent }, (response) => {
+        createInterface({ input: response })
+          .on("line", onLine)
+          .on("error", () => {});
+        resolve(response.on("end", resume));
+      }).on("error", reject);
+    });
+  await open();
   return () => agent.destroy();
 }
 
