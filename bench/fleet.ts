@@ -31,6 +31,11 @@ import { whenServing } from "./watcher.ts";
 const WARM_UP = 50;
 const QUIET = { error() {}, warn() {}, info() {} };
 
+interface FleetRun extends Timing {
+  readonly listing: Timing;
+  readonly requests: number;
+}
+
 /** `peers` are the commands of the stock chain. It is run for the first size only, since it takes so long. */
 export async function benchFleet(peers: readonly string[], sizes = [100, 1000]): Promise<Figure[]> {
   const figures: Figure[] = [];
@@ -63,20 +68,24 @@ export async function benchFleet(peers: readonly string[], sizes = [100, 1000]):
 }
 
 /** The floor and Rollcall have a cluster each and take turns, so both meet the same noise. A small fleet warms them up. */
-function takingTurns(rounds: number, size: number) {
+function takingTurns(rounds: number, size: number): Promise<{ floor: Timing[]; runs: FleetRun[] }> {
   return inLab({ controller: false }, (bare) =>
     inLab({}, async (lab) => {
-      const [floor, runs] = [[] as Timing[], [] as Awaited<ReturnType<typeof joinFleet>>[]];
-      for (const numbers of [range(WARM_UP), ...range(rounds).map((round) => range(size, WARM_UP + round * size))]) {
+      await joinBarely(bare, range(WARM_UP));
+      await joinFleet(lab, range(WARM_UP));
+      const floor: Timing[] = [];
+      const runs: FleetRun[] = [];
+      for (const round of range(rounds)) {
+        const numbers = range(size, WARM_UP + round * size);
         floor.push(await joinBarely(bare, numbers));
         runs.push(await joinFleet(lab, numbers));
       }
-      return { floor: floor.slice(1), runs: runs.slice(1) };
+      return { floor, runs };
     }),
   );
 }
 
-async function joinFleet(lab: Rollcall, numbers: number[]): Promise<Timing & { listing: Timing; requests: number }> {
+async function joinFleet(lab: Rollcall, numbers: number[]): Promise<FleetRun> {
   // Each real host has a disk of its own, so their fsyncs must not queue up in this one process.
   const dir = await mkdtemp(join(existsSync("/dev/shm") ? "/dev/shm" : tmpdir(), "rollcall-bench-"));
   const credential = await lab.cluster.bootstrapCredential();
